@@ -1,0 +1,1 @@
+"""Joins cgroups to pods, follows them over time, and publishes snapshots."""

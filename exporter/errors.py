@@ -1,0 +1,8 @@
+"""The one error that the command shows to its user."""
+
+
+class UserError(Exception):
+    """A failure that the user can mend. It ends the command with one line and status 1."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(f"{cause}. {remedy}.")

@@ -1,0 +1,1 @@
+"""The Kubernetes side: what the API says of pods. Knows nothing of cgroup files."""

@@ -1,0 +1,24 @@
+"""Tests that need more than Python skip with the reason. With --all they run, and a skip is a failure."""
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="run the lab's tests too, and fail on any skip")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("lab") and not item.config.getoption("--all"):
+        pytest.skip("needs the lab: run `make test-all`")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--all"):
+        report.outcome, report.longrepr = "failed", f"skipped under --all: {report.longrepr}"
+    return report
