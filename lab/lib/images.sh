@@ -1,0 +1,30 @@
+# Builds a Dockerfile without an engine or a registry. Its ARG BASE_IMAGE gets a stand-in for python:3-slim.
+
+buildah() { command buildah --root "$LAB/images" --runroot "$LAB/images/run" --storage-driver vfs "$@"; }
+
+build_image() { # NAME CONTEXT; writes $LAB/image.tar
+  local name=$1 context
+  context=$(realpath "$2")
+  cd "$LAB"
+  buildah inspect --type image localhost/python >/dev/null 2>&1 || make_python_image
+  buildah build --isolation chroot --pull-never --format docker -v /etc/ssl/certs:/etc/ssl/certs:ro \
+    --build-arg BASE_IMAGE=localhost/python -t "$name" "$context"
+  rm -f image.tar
+  buildah push -q "$name" "docker-archive:image.tar:$name"
+  buildah rmi "$name" >/dev/null # vfs keeps a whole copy of each
+}
+
+make_python_image() {
+  local container
+  rm -rf python
+  debootstrap --variant=minbase --include=python3-venv,python-is-python3 bookworm python "$(debian_mirror)" >python.log
+  # The guest unpacks slowly, so the image keeps little that Python does not need.
+  rm -rf python/var/{cache,lib/apt,lib/dpkg} python/usr/share/{doc,info,locale,man,zoneinfo} python/usr/lib/*/{gconv,perl-base}
+  container=$(buildah from scratch)
+  buildah add -q "$container" python / >/dev/null
+  buildah config --env PATH=/usr/local/bin:/usr/bin:/bin --env PIP_CERT=/etc/ssl/certs/ca-certificates.crt "$container"
+  buildah commit -q --rm "$container" localhost/python >/dev/null
+  rm -rf python
+}
+
+load_image() { guest_ssh ctr -n k8s.io images import - <"$LAB/image.tar"; }

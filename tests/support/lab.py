@@ -1,0 +1,97 @@
+"""Fixtures that start the lab. There is one lab a machine, so its tests are ordered by what they need."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+FOLDER = Path(os.environ.get("LAB_DIR") or CACHE / "throttle-lab")
+BOOT_ORDER = ["lab_api", "lab_node", "lab_docker"]
+
+
+def run(*command, input=None, timeout=900):
+    """The command's output; a failure shows what it said."""
+    done = subprocess.run(
+        list(map(str, command)), input=input, capture_output=True, text=True, timeout=timeout
+    )
+    assert done.returncode == 0, f"{command} ended with {done.returncode}:\n{done.stdout}{done.stderr}"
+    return done.stdout
+
+
+class Lab:
+    kubeconfig = FOLDER / "kubeconfig"
+    image_archive = FOLDER / "image.tar"
+
+    def __init__(self):
+        self.started_here = False
+
+    def command(self, *args):
+        return run(ROOT / "lab" / "lab", *args)
+
+    def kubectl(self, *args, input=None):
+        return run("kubectl", "--kubeconfig", self.kubeconfig, *args, input=input)
+
+    def helm(self, *args, input=None):
+        return run("helm", "--kubeconfig", self.kubeconfig, *args, input=input)
+
+    def has(self, *kubectl_get_args):
+        try:
+            self.kubectl("get", "--request-timeout=30s", *kubectl_get_args)
+        except AssertionError:
+            return False
+        return True
+
+    def up(self, *mode):
+        self.started_here = True
+        self.command("up", *mode)
+
+
+@pytest.fixture(scope="session")
+def lab():
+    if not (FOLDER / "base.img").exists() or not shutil.which("kubectl"):
+        pytest.skip("needs the lab: run `make test-all`")
+    lab = Lab()
+    yield lab
+    if lab.started_here:
+        lab.command("down")
+
+
+@pytest.fixture(scope="session")
+def lab_api(lab):
+    """A real API server, with a scheduler and controllers. One that already runs is used as it is."""
+    if not lab.has("--raw", "/readyz"):
+        lab.up("api")
+    return lab
+
+
+@pytest.fixture(scope="session")
+def lab_node(lab):
+    """The control plane and its node, `localhost`."""
+    if not lab.has("node", "localhost"):
+        lab.up()
+    return lab
+
+
+@pytest.fixture(scope="session")
+def lab_docker(lab):
+    """The guest as a Docker engine, and the environment that points clients at it."""
+    lab.up("docker")
+    settings = lab.command("env").splitlines()[-1].split()[1:]
+    with pytest.MonkeyPatch.context() as patch:
+        for setting in settings:
+            patch.setenv(*setting.split("="))
+        yield lab
+
+
+def pytest_configure():
+    os.environ["PATH"] = os.pathsep.join([str(FOLDER / "tools" / "bin"), os.environ["PATH"]])
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Each mode boots once, and no guest runs beside the tests that need none."""
+    items.sort(key=lambda item: [name in item.fixturenames for name in reversed(BOOT_ORDER)])

@@ -1,0 +1,81 @@
+"""A real Prometheus, or Alertmanager, on loopback."""
+
+import json
+import socket
+import subprocess
+import urllib.error
+import urllib.parse
+import urllib.request
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import yaml
+
+from tests.support.programs import require
+from tests.support.waiting import eventually
+
+
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return f"127.0.0.1:{listener.getsockname()[1]}"
+
+
+def fetch(url, form=None):
+    data = form and urllib.parse.urlencode(form, doseq=True).encode()
+    try:
+        with urllib.request.urlopen(url, data, timeout=60) as reply:
+            return reply.read().decode()
+    except urllib.error.HTTPError as error:
+        raise AssertionError(f"{url} {form}: {error.read().decode()}") from None
+
+
+@dataclass
+class Prometheus:
+    url: str
+
+    def api(self, path, **form):
+        return json.loads(fetch(f"{self.url}/api/v1/{path}", form or None))["data"]
+
+    def query(self, expression, **options):
+        """An instant query, as a list of (labels, value)."""
+        result = self.api("query", query=expression, **options)["result"]
+        return [(series["metric"], float(series["value"][1])) for series in result]
+
+
+@contextmanager
+def serving(folder, program, config, *flags):
+    """Yields the address once it is ready. Its log is in `folder`."""
+    address, config_file = free_address(), folder / f"{program}.yaml"
+    config_file.write_text(yaml.safe_dump(config))
+    command = [program, f"--config.file={config_file}", f"--web.listen-address={address}", *flags]
+    log = folder / f"{program}.log"
+    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
+        try:
+            eventually(lambda: process.poll() is not None or fetch(f"http://{address}/-/ready"))
+            assert process.poll() is None, log.read_text()
+            yield address
+        finally:
+            process.kill()
+
+
+@contextmanager
+def prometheus(folder, config=None, history=None):
+    """`config` is prometheus.yml as a dict; `history` is OpenMetrics text with timestamps, to start from."""
+    require("prometheus")
+    data = folder / "data"
+    if history:
+        (folder / "history.txt").write_text(history)
+        backfill = [require("promtool"), "tsdb", "create-blocks-from", "openmetrics"]
+        subprocess.run([*backfill, folder / "history.txt", data], check=True, stdout=subprocess.DEVNULL)
+    flags = [f"--storage.tsdb.path={data}", "--rules.alert.resend-delay=1s"]
+    with serving(folder, "prometheus", config or {}, *flags) as address:
+        yield Prometheus(f"http://{address}")
+
+
+@contextmanager
+def alertmanager(folder, config):
+    """Yields its address."""
+    require("prometheus-alertmanager")
+    flags = [f"--storage.path={folder / 'alerts'}", "--cluster.listen-address="]
+    with serving(folder, "prometheus-alertmanager", config, *flags) as address:
+        yield address
