@@ -1,0 +1,132 @@
+"""Reduces a pod's JSON to a `Pod`."""
+
+import re
+from collections.abc import Sequence
+
+from exporter.kube import origins, resources
+from exporter.kube.model import Container, Json, Mesh, Pod, Role, Source
+from exporter.kube.resources import Side
+from exporter.kube.workload import unix_time, workload_of
+
+_JAVA_OPTIONS = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "JAVA_OPTS", "_JAVA_OPTIONS")
+_ACTIVE_PROCESSORS = re.compile(r"-XX:ActiveProcessorCount=([0-9]{1,4})\b")
+_GOMAXPROCS = re.compile(r"\A([0-9]{1,4})\Z")
+
+
+def parse_pod(pod: Json, exported_labels: Sequence[str] = ()) -> Pod:
+    """Raises ValueError, which names the pod and quotes nothing else of it."""
+    try:
+        return _pod(pod, exported_labels)
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        metadata = pod.get("metadata") if isinstance(pod, dict) else None
+        name = f"{metadata.get('namespace')}/{metadata.get('name')}" if isinstance(metadata, dict) else "?"
+        problem = f"it has no {error}" if isinstance(error, KeyError) else "a field has the wrong form"
+        raise ValueError(f"pod {name} is left out: {problem}") from None
+
+
+def _cores(millicores: int | None) -> float | None:
+    return None if millicores is None else millicores / 1000
+
+
+def _text(value: object) -> str:
+    """JSON can carry half a surrogate pair, which no scrape could encode."""
+    return str(value).encode(errors="replace").decode()
+
+
+def _pod(pod: Json, exported_labels: Sequence[str]) -> Pod:
+    metadata, spec, status = pod["metadata"], pod["spec"], pod.get("status") or {}
+    annotations, labels = metadata.get("annotations") or {}, metadata.get("labels") or {}
+    workload, workload_kind = workload_of(metadata)
+    conditions = {
+        condition.get("type"): condition.get("status") for condition in status.get("conditions") or ()
+    }
+
+    def pod_level(side: Side) -> float | None:
+        # From Kubernetes 1.35 the status also sums up pods that have no pod-level resources.
+        if resources.stated(spec, side) is None:
+            return None
+        return _cores(resources.applied(spec, status, side, resizing=False))
+
+    limit_cores = pod_level("limits") or None
+    return Pod(
+        namespace=_text(metadata.get("namespace", "default")),
+        name=_text(metadata["name"]),
+        uid=_text(metadata["uid"]),
+        cgroup_uid=_text(_static_uid(annotations) or metadata["uid"]),
+        node=_text(spec["nodeName"]) if spec.get("nodeName") else None,
+        workload=_text(workload),
+        workload_kind=_text(workload_kind),
+        qos=_text(status.get("qosClass", "")),
+        phase=_text(status.get("phase", "Unknown")),
+        ready=conditions.get("Ready") == "True" and not metadata.get("deletionTimestamp"),
+        alerts=annotations.get("throttlescope/alerts") != "off",
+        labels={name: _text(labels[name]) for name in exported_labels if name in labels},
+        containers=_containers(pod, annotations, has_pod_limit=bool(limit_cores)),
+        request_cores=pod_level("requests"),
+        limit_cores=limit_cores,
+        reserved_cores=resources.scheduled(pod, "requests") / 1000,
+        total_limit_cores=resources.scheduled(pod, "limits") / 1000,
+        overhead_cores=_cores(resources.cpu(spec.get("overhead"))),
+        autoscaler_request_cores=_cores(resources.autoscaler_request(spec)),
+    )
+
+
+def _static_uid(annotations: Json) -> object:
+    """A static pod's cgroup has the kubelet's own uid, which its mirror in the API carries here."""
+    if "kubernetes.io/config.mirror" not in annotations:
+        return None
+    return annotations["kubernetes.io/config.mirror"] or annotations.get("kubernetes.io/config.hash")
+
+
+def _containers(pod: Json, annotations: Json, *, has_pod_limit: bool) -> tuple[Container, ...]:
+    statuses, resizing = resources.statuses(pod), bool(resources.pending_resize(pod))
+    defaulted, meshes = origins.limitrange_defaults(annotations), origins.injected(annotations)
+
+    def container(spec: Json, listed_in: str) -> Container:
+        name = spec["name"]
+        status = statuses.get(name, {})
+        state = status.get("state") or {}
+        request = resources.applied(spec, status, "requests", resizing=resizing)
+        limit = resources.applied(spec, status, "limits", resizing=resizing) or None  # 0 means none
+
+        def source(side: Side, amount: int | None) -> Source:
+            if amount is None:
+                return "pod" if side == "limits" and has_pod_limit else "none"
+            return (
+                "limitrange" if (name, side) in defaulted else "injected" if name in meshes else "container"
+            )
+
+        return Container(
+            name=_text(name),
+            id=(status.get("containerID") or "").rpartition("://")[2] or None,
+            ended="terminated" in state,
+            role=_role(spec, listed_in, meshes.get(name)),
+            listed_in=listed_in,
+            mesh=meshes.get(name),
+            request_cores=_cores(request),
+            limit_cores=_cores(limit),
+            request_source=source("requests", request),
+            limit_source=source("limits", limit),
+            started_at=unix_time((state.get("running") or {}).get("startedAt")),
+            gomaxprocs=_env_number(spec, ("GOMAXPROCS",), _GOMAXPROCS),
+            active_processor_count=_env_number(spec, _JAVA_OPTIONS, _ACTIVE_PROCESSORS),
+        )
+
+    lists = ("initContainers", "containers", "ephemeralContainers")
+    return tuple(container(spec, name) for name in lists for spec in pod["spec"].get(name) or ())
+
+
+def _role(spec: Json, listed_in: str, mesh: Mesh | None) -> Role:
+    if listed_in == "initContainers":
+        return "sidecar" if resources.restartable(spec) else "init"
+    if listed_in == "ephemeralContainers":
+        return "ephemeral"
+    return "sidecar" if mesh else "app"
+
+
+def _env_number(spec: Json, names: Sequence[str], pattern: re.Pattern[str]) -> int | None:
+    """A thread count is the only thing ever taken from `env`."""
+    for variable in spec.get("env") or ():
+        if variable.get("name") in names and (match := pattern.search(str(variable.get("value", "")))):
+            return int(match[1])
+    return None

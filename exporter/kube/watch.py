@@ -1,0 +1,145 @@
+"""One list and watch of this node's pods, kept up through every fault of the API server."""
+
+import random
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from urllib.parse import quote
+
+from exporter.kube import resources
+from exporter.kube.client import Api, ApiError, MalformedError
+from exporter.kube.model import Inventory, Json, Pod
+from exporter.kube.pods import parse_pod
+from exporter.logs import log
+
+PODS = "/api/v1/pods"
+SILENCE_SECONDS = 70  # a live watch gets a bookmark about once a minute
+FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.8, 30
+NODE_SECONDS = 300
+
+
+class PodWatch:
+    def __init__(self, api: Api, node: str, labels: Sequence[str], on_error: Callable[[str], None]) -> None:
+        self._api = api
+        self._node = node
+        self._labels = labels
+        self._on_error = on_error
+        self._selector = f"spec.nodeName={node}"
+        self._pods: dict[str, Pod] = {}
+        self._version: str | None = None  # to resume from; None asks for a list
+        self._inventory = Inventory()
+        self._node_due = 0.0
+        self._heard_at = 0.0
+
+    def inventory(self) -> Inventory:
+        return self._inventory
+
+    def list_once(self) -> None:
+        """Raises ApiError."""
+        # Version 0 is served from the API server's cache. After a 410 that may be older than what we know.
+        cached = {} if self._inventory.listed else {"resourceVersion": "0"}
+        listing = self._api.get(PODS, object_hook=_slim, fieldSelector=self._selector, **cached)
+        try:
+            version, items = str(listing["metadata"]["resourceVersion"]), list(listing["items"] or ())
+        except (KeyError, TypeError):
+            raise ApiError(f"the answer for {PODS} is not a list of pods") from None
+        self._pods = {pod.uid: pod for pod in map(self._parse, items) if pod}
+        self._version = version
+        self._publish(synced=True)
+        self._read_node()
+
+    def run(self, sleep: Callable[[float], object] = time.sleep) -> None:
+        retry = FIRST_RETRY_SECONDS
+        while True:
+            began, asked_wait = time.monotonic(), 0.0
+            try:
+                if self._version is None:
+                    self.list_once()
+                self._watch()
+            except ApiError as error:
+                asked_wait = error.retry_after
+                self._failed(error)
+            if time.monotonic() - began > LONGEST_RETRY_SECONDS and self._heard_at > began:
+                retry = FIRST_RETRY_SECONDS
+            # Even a clean end waits: thousands of agents must not come back in step.
+            sleep(asked_wait + retry * random.uniform(0.5, 1))
+            retry = min(retry * 2, LONGEST_RETRY_SECONDS)
+
+    def _watch(self) -> None:
+        for event in self._api.stream(
+            PODS,
+            silence_seconds=SILENCE_SECONDS,
+            watch="true",
+            fieldSelector=self._selector,
+            resourceVersion=self._version,
+            allowWatchBookmarks="true",
+            timeoutSeconds=random.randint(300, 600),
+        ):
+            if event is not None:
+                self._apply(event)
+            elif not self._inventory.synced:
+                log.info("In sync with the API server again")
+            self._heard_at = time.monotonic()
+            self._publish(synced=True)
+            self._read_node()
+
+    def _apply(self, event: Json) -> None:
+        try:
+            kind, subject = event["type"], event["object"]
+            if kind == "ERROR":
+                wait = min(float((subject.get("details") or {}).get("retryAfterSeconds", 0)), 300)
+                raise ApiError(f"the watch ended with {subject.get('code')}", subject.get("code"), wait)
+            if kind == "DELETED":
+                self._pods.pop(subject["metadata"]["uid"], None)
+            elif kind in ("ADDED", "MODIFIED") and (pod := self._parse(subject)):
+                self._pods[pod.uid] = pod
+            self._version = (subject.get("metadata") or {}).get("resourceVersion") or self._version
+        except (KeyError, TypeError, AttributeError, ValueError):
+            raise MalformedError("a watch event is malformed") from None
+
+    def _failed(self, error: ApiError) -> None:
+        # Anything else resumes the watch: a list is what a struggling API server can least afford.
+        if error.status in (410, 504) or isinstance(error, MalformedError):
+            self._version = None
+        if error.status == 410:
+            return  # routine: the version is older than the server's history
+        self._publish(synced=False)
+        self._on_error("api")
+        log.warning("Pod names are not being updated: %s. %s.", error, error.remedy)
+
+    def _parse(self, pod: Json) -> Pod | None:
+        try:
+            return parse_pod(pod, self._labels)
+        except ValueError as error:
+            self._on_error("pod")
+            log.warning("%s", error)
+            return None
+
+    def _read_node(self) -> None:
+        if time.monotonic() < self._node_due:
+            return
+        self._node_due = time.monotonic() + NODE_SECONDS
+        try:
+            node = self._api.get(f"/api/v1/nodes/{quote(self._node, safe='')}")
+            millicores = resources.cpu(node["status"]["allocatable"])
+        except (KeyError, TypeError, AttributeError, ValueError):
+            return  # a node that has only just registered
+        except ApiError as error:
+            self._on_error("node")
+            remedy = "Check --node-name" if error.status == 404 else error.remedy
+            log.warning("The node's allocatable CPU is unknown: %s. %s.", error, remedy)
+            return
+        self._inventory = replace(self._inventory, allocatable_cores=millicores and millicores / 1000)
+
+    def _publish(self, *, synced: bool) -> None:
+        listed = synced or self._inventory.listed
+        self._inventory = replace(
+            self._inventory, pods=tuple(self._pods.values()), listed=listed, synced=synced
+        )
+
+
+def _slim(part: Json) -> Json:
+    """Drops the bulk of a pod while the list is being decoded, which sets the agent's peak memory."""
+    if "uid" in part:
+        part.pop("managedFields", None)
+    return part

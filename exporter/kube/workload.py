@@ -1,0 +1,37 @@
+"""A pod's workload, from the pod alone."""
+
+import re
+from datetime import datetime
+
+from exporter.kube.model import Json
+
+_TEMPLATE_HASH_LABELS = {"pod-template-hash": "Deployment", "rollouts-pod-template-hash": "Rollout"}
+_SCHEDULED_JOB = re.compile(r"(?P<cronjob>.+)-(?P<minutes>[0-9]{8})")
+# Generous, for retries and late starts. A date such as 20261225 is still decades of minutes away.
+_SCHEDULE_SLACK_SECONDS = 30 * 86400
+
+
+def unix_time(timestamp: object) -> float | None:
+    """YAML hands over a datetime where JSON has text."""
+    return datetime.fromisoformat(str(timestamp)).timestamp() if timestamp else None
+
+
+def workload_of(metadata: Json) -> tuple[str, str]:
+    """Its name and kind."""
+    owner = next((o for o in metadata.get("ownerReferences") or () if o.get("controller")), None)
+    if owner is None or owner["kind"] == "Node":
+        return str(metadata["name"]), "Pod"
+    name, kind = str(owner["name"]), str(owner["kind"])
+    if kind == "ReplicaSet":
+        for label, parent_kind in _TEMPLATE_HASH_LABELS.items():
+            suffix = f"-{(metadata.get('labels') or {}).get(label)}"
+            if name.endswith(suffix):
+                return name.removesuffix(suffix), parent_kind
+    elif kind == "Job" and (match := _SCHEDULED_JOB.fullmatch(name)):
+        created = unix_time(metadata.get("creationTimestamp"))
+        if created and abs(created - int(match["minutes"]) * 60) < _SCHEDULE_SLACK_SECONDS:
+            return match["cronjob"], "CronJob"
+    elif kind == "ReplicationController":
+        if config := (metadata.get("annotations") or {}).get("openshift.io/deployment-config.name"):
+            return str(config), "DeploymentConfig"
+    return name, kind
