@@ -1,0 +1,177 @@
+"""The work as it arrived, inferred from the work as the quota let it run.
+
+Where nothing stalled, the two are the same. A stretch with a stall shows only how much work there was
+and when each part of it had arrived at the latest, so its arrivals are drawn at random within those bounds.
+"""
+
+import math
+import random
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from exporter.analysis.activity import Activity, Kind
+from exporter.analysis.evidence import Evidence
+
+# Arrival in seconds, CPU seconds, and the CPUs that it can use at once.
+Job = tuple[float, float, float]
+
+# Jobs that arrive closer together than this are replayed as one.
+_FINEST_SPACING_SECONDS = 0.025
+_ENOUGH_STRETCHES = 4
+
+
+@dataclass(slots=True)
+class _Stretch:
+    runs: list[Job] = field(default_factory=list)
+    work: float = 0.0
+    stalled: bool = False
+    start_seen: bool = True
+    end_seen: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class _Backlog:
+    """A stretch with a stall, cut into equal jobs."""
+
+    start: float
+    seconds: float
+    work_each: float
+    cpus: float
+    # When each job began to run: it had arrived by then.
+    deadlines: list[float]
+    # 1 for independent arrivals, and less where each job stands for many small ones.
+    irregularity: float
+
+    def draw(self, rng: random.Random) -> list[Job]:
+        deadlines, count = self.deadlines, len(self.deadlines)
+        arrivals = [self.start]
+        if count > 1:
+            spread = self.irregularity
+            gaps = [1 - spread - spread * math.log(1 - rng.random()) for _ in range(count)]
+            mean = sum(gaps) / count
+            # Of all rotations of these gaps exactly one keeps the queue from emptying (the cycle lemma).
+            lateness = list(accumulate(gap - mean for gap in gaps))
+            turn = lateness.index(max(lateness)) + 1
+            scale = self.seconds / count / mean
+            offsets = accumulate((gaps[turn:] + gaps[:turn])[:-1], initial=0.0)
+            arrivals = [min(self.start + at * scale, due) for at, due in zip(offsets, deadlines, strict=True)]
+            # That took the service to be even. Redrawing each arrival between its neighbours mends it.
+            if spread == 1:
+                arrivals.append(math.inf)
+                for index in range(count - 1, 0, -1):
+                    earliest, latest = arrivals[index - 1], min(arrivals[index + 1], deadlines[index])
+                    arrivals[index] = earliest + (latest - earliest) * rng.random()
+                arrivals.pop()
+        return [(arrival, self.work_each, self.cpus) for arrival in arrivals]
+
+
+class Demand:
+    """The jobs of all the evidence's activities, laid end to end."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        cpus = evidence.parallelism
+        self._seen, stretches = _split(evidence.activities, cpus)
+        self.job_seconds = _job_size(evidence, stretches)
+        self._backlogs = []
+        for stretch in stretches:
+            if stretch.stalled and stretch.work:
+                self._backlogs.append(_cut(stretch, self.job_seconds, cpus))
+            else:
+                self._seen += [(start, work, max(rate, cpus)) for start, work, rate in stretch.runs]
+        self.job_count = len(self._seen) + sum(len(backlog.deadlines) for backlog in self._backlogs)
+
+    def draw(self, rng: random.Random) -> list[Job]:
+        """One way in which the work may have arrived, in order."""
+        jobs = self._seen.copy()
+        for backlog in self._backlogs:
+            jobs += backlog.draw(rng)
+        jobs.sort()
+        return jobs
+
+
+def _split(activities: Iterable[Activity], cpus: float) -> tuple[list[Job], list[_Stretch]]:
+    background: list[Job] = []
+    stretches: list[_Stretch] = []
+    offset = 0.0
+    for activity in activities:
+        for start, work, rate, kind in activity.runs():
+            if kind == Kind.BACKGROUND:
+                background.append((offset + start, work, cpus))
+                continue
+            if kind <= Kind.JOINED_LATE:
+                stretches.append(_Stretch(start_seen=kind == Kind.OPENS))
+            stretch = stretches[-1]
+            stretch.runs.append((offset + start, work, rate))
+            stretch.work += work
+            stretch.stalled |= kind == Kind.RELEASED
+        if activity.unfinished_seconds:
+            stretches[-1].end_seen = False
+        offset += activity.seconds
+    return background, stretches
+
+
+def _job_size(evidence: Evidence, stretches: list[_Stretch]) -> float:
+    """The CPU seconds of the jobs that make up the long stretches.
+
+    Work arrives as fast while the cgroup is idle as at any other time, and what arrives then is the first
+    job of a stretch. So the size is the cap at which the stretches' first jobs add up to that much work.
+    Unlike a mean, it is not dragged down by the many tiny wake-ups of a real program.
+    """
+    usage = sum(activity.usage_seconds for activity in evidence.activities)
+    if not usage:
+        return 0.0
+    busy = sum(activity.busy_seconds for activity in evidence.activities)
+    background = usage - sum(stretch.work for stretch in stretches)
+    remaining = usage * (1 - busy / evidence.seconds) - background
+    works = sorted(stretch.work for stretch in stretches if stretch.start_seen)
+    size = 0.0
+    for index, work in enumerate(works):
+        size = max(0.0, remaining / (len(works) - index))
+        if work >= size:
+            break
+        remaining -= work
+
+    # Random arrivals leave over a third of the stretches with one job. If hardly any is as small as
+    # that, the work comes on a timer or from a client that waits, and each stretch is one job.
+    whole = sorted(
+        each.work for each in stretches if each.start_seen and each.end_seen and each.work > size / 2
+    )
+    if len(whole) >= _ENOUGH_STRETCHES and background < 0.1 * usage:
+        size = max(size, whole[len(whole) // 5])
+    if saturated(evidence):
+        # All that a backlog without end shows is that a period's quota was always waiting.
+        size = max(size, evidence.usage_cores * evidence.period_seconds)
+    return size
+
+
+def saturated(evidence: Evidence) -> bool:
+    """Whether the backlog hardly ever cleared, so that more work may have been waiting than ever ran."""
+    backlog = sum(activity.backlog_seconds for activity in evidence.activities)
+    unfinished = max((activity.unfinished_seconds for activity in evidence.activities), default=0.0)
+    return backlog > 0.93 * evidence.seconds or unfinished > 0.5 * evidence.seconds
+
+
+def _cut(stretch: _Stretch, job_seconds: float, usual_cpus: float) -> _Backlog:
+    measured = [(work, rate) for _, work, rate in stretch.runs if rate]
+    cpus = usual_cpus
+    if len(measured) >= 2:
+        own_cpus = sum(work for work, _ in measured) / sum(work / rate for work, rate in measured)
+        # The kernel's tick blurs a short measurement, so only a clear difference counts.
+        if not 0.7 < own_cpus / usual_cpus < 1.4:
+            cpus = max(1.0, own_cpus)
+    start = stretch.runs[0][0]
+    last_start, last_work, _ = stretch.runs[-1]
+    seconds = last_start + last_work / cpus - start
+    wanted = stretch.work / max(job_seconds, 1e-5)
+    count = max(1, round(min(wanted, seconds / _FINEST_SPACING_SECONDS)))
+    work_each = stretch.work / count
+
+    deadlines: list[float] = []
+    done = 0.0
+    for begin, work, rate in stretch.runs:
+        while len(deadlines) < count and (ahead := len(deadlines) * work_each - done) <= work:
+            deadlines.append(max(begin + ahead / (rate or cpus), deadlines[-1] if deadlines else start))
+        done += work
+    irregularity = math.sqrt(count / wanted) if wanted > count + 1 else 1.0
+    return _Backlog(start, seconds, work_each, cpus, deadlines, irregularity)

@@ -1,0 +1,158 @@
+"""What samples of one cgroup, taken under one quota, say about its demand."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from exporter.analysis.activity import Activity, judge, summarise
+from exporter.analysis.intervals import growth, periods_between, since_last_change, unbroken_intervals
+from exporter.analysis.samples import Sample
+
+# With less running than this seen from end to end, the CPUs held in stalls tell the parallelism better.
+_ENOUGH_RUNNING_SECONDS = 0.1
+
+
+class Quotas(NamedTuple):
+    own_cores: float | None = None
+    pod_cores: float | None = None
+    period_seconds: float = 0.1
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Quotas":
+        period = sample.period_usec
+        own, pod = (quota / period if quota else None for quota in (sample.quota_usec, sample.pod_quota_usec))
+        return cls(own, pod, period / 1e6)
+
+    @property
+    def effective_cores(self) -> float | None:
+        return min((cores for cores in (self.own_cores, self.pod_cores) if cores), default=None)
+
+
+class Totals(NamedTuple):
+    """How far the counters moved, across gaps too."""
+
+    time_usec: int = 0
+    usage_usec: int = 0
+    periods: int = 0
+    throttled_periods: int = 0
+    throttled_usec: int = 0
+    sibling_usage_usec: int = 0
+    pod_periods: int = 0
+    pod_throttled_periods: int = 0
+    pod_throttled_usec: int = 0
+
+    @classmethod
+    def between(cls, first: Sample, last: Sample) -> "Totals":
+        usage = last.usage_usec - first.usage_usec
+        return cls(
+            time_usec=growth(first.time_usec, last.time_usec),
+            usage_usec=usage,
+            periods=periods_between(first.nr_periods, last.nr_periods),
+            throttled_periods=periods_between(first.nr_throttled, last.nr_throttled),
+            throttled_usec=last.throttled_usec - first.throttled_usec,
+            sibling_usage_usec=max(0, growth(first.pod_usage_usec, last.pod_usage_usec) - usage),
+            pod_periods=periods_between(first.pod_nr_periods, last.pod_nr_periods),
+            pod_throttled_periods=periods_between(first.pod_nr_throttled, last.pod_nr_throttled),
+            pod_throttled_usec=growth(first.pod_throttled_usec, last.pod_throttled_usec),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """At most about 1.5 kB for each second sampled, and far less for a cgroup that is often idle."""
+
+    quotas: Quotas = field(default_factory=Quotas)
+    totals: Totals = field(default_factory=Totals)
+    activities: tuple[Activity, ...] = field(default=(), repr=False)
+    # Each stall's length by the wall clock, in seconds.
+    stalls: tuple[float, ...] = field(default=(), repr=False)
+
+    @property
+    def seconds(self) -> float:
+        """The time sampled closely enough to judge."""
+        return sum(activity.seconds for activity in self.activities)
+
+    @property
+    def quota_cores(self) -> float | None:
+        return self.quotas.effective_cores
+
+    @property
+    def period_seconds(self) -> float:
+        return self.quotas.period_seconds
+
+    @property
+    def usage_cores(self) -> float:
+        return self.totals.usage_usec / (self.totals.time_usec or 1)
+
+    @property
+    def sibling_usage_cores(self) -> float:
+        """What the pod's other containers use."""
+        return self.totals.sibling_usage_usec / (self.totals.time_usec or 1)
+
+    @property
+    def stall_ratio(self) -> float:
+        stalled = sum(activity.stalled_seconds for activity in self.activities)
+        return min(1.0, stalled / self.seconds) if stalled else 0.0
+
+    @property
+    def throttled_period_ratio(self) -> float | None:
+        """The share of periods throttled, at whichever level is throttled more: the two never add up."""
+        totals = self.totals
+        levels = (
+            (totals.throttled_periods, totals.periods),
+            (totals.pod_throttled_periods, totals.pod_periods),
+        )
+        return max((min(1.0, throttled / periods) for throttled, periods in levels if periods), default=None)
+
+    @property
+    def parallelism(self) -> float:
+        """The CPUs that it runs on at once while it is busy."""
+        running = sum(activity.running_seconds for activity in self.activities)
+        stalled = sum(activity.stalled_seconds for activity in self.activities)
+        if stalled and running < _ENOUGH_RUNNING_SECONDS:
+            return max(1.0, sum(activity.held_cpu_seconds for activity in self.activities) / stalled)
+        return max(1.0, sum(activity.running_cpu_seconds for activity in self.activities) / (running or 1))
+
+    @property
+    def pod_binds(self) -> bool:
+        """Whether the pod's quota is what holds it. Two equal quotas count as the container's."""
+        own, pod, _ = self.quotas
+        if pod is None:
+            return False
+        if own is None or pod < own:
+            return True
+        drained = pod - self.sibling_usage_cores < 0.9 * own
+        return drained and self.totals.pod_throttled_usec > self.totals.throttled_usec
+
+
+def observe(samples: Sequence[Sample]) -> Evidence:
+    """The evidence in one window of samples. After a resize or a restart, only what follows counts."""
+    samples = since_last_change(samples)
+    if not samples:
+        return Evidence()
+    quotas = Quotas.of(samples[-1])
+    activities: list[Activity] = []
+    stalls: list[float] = []
+    for series in unbroken_intervals(samples):
+        if summary := summarise(judge(series, quotas.effective_cores), quotas.period_seconds):
+            activity, holds = summary
+            activities.append(activity)
+            for hold in holds:
+                # A period shorter than the interval puts several stalls into one release.
+                count = min(max(1, series.throttled_periods[hold.release]), 60)
+                stalls += [hold.seconds / count] * count
+    return Evidence(quotas, Totals.between(samples[0], samples[-1]), tuple(activities), tuple(stalls))
+
+
+def pool(parts: Sequence[Evidence]) -> Evidence:
+    """Several windows, oldest first, as one. Those under other quotas than the last one's are left out."""
+    if not parts:
+        return Evidence()
+    quotas = parts[-1].quotas
+    parts = [part for part in parts if part.quotas == quotas]
+    return Evidence(
+        quotas,
+        Totals(*map(sum, zip(*(part.totals for part in parts), strict=True))),
+        tuple(activity for part in parts for activity in part.activities),
+        tuple(stall for part in parts for stall in part.stalls),
+    )

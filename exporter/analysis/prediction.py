@@ -1,0 +1,143 @@
+"""The stall at another limit, and the smallest limit that meets a target."""
+
+import functools
+import math
+import random
+from dataclasses import dataclass
+from typing import Literal
+
+from exporter.analysis.demand import Demand, Job, saturated
+from exporter.analysis.evidence import Evidence
+from exporter.analysis.replay import UNLIMITED, Bucket, replay
+
+State = Literal["estimate", "at_least", "remove", "insufficient"]
+
+ENOUGH_SECONDS = 8.0
+_ENOUGH_USAGE_SECONDS = 0.01
+_STEPS_PER_CORE = 100
+
+# Jobs and periods replayed for one prediction. Sparse evidence gets more draws out of it.
+_REPLAY_STEPS = 6000
+_MOST_DRAWS = 24
+# The kernel notices a spent quota only at its next tick, and takes the excess from the next period.
+_OVERRUN_SECONDS_PER_CPU = 0.002
+_GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
+_DOUBT = 0.01
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    limit_cores: float
+    stall_ratio: float
+    delay_ratio: float
+
+
+@dataclass(frozen=True, slots=True)
+class Recommendation:
+    state: State
+    limit_cores: float | None
+
+
+def predict(
+    evidence: Evidence, limit_cores: float, *, threads: int | None = None, burst: bool = False
+) -> Prediction:
+    """The same demand under another limit.
+
+    With `threads`, at most that many run at once. With `burst`, `cpu.max.burst` equals the quota.
+    """
+    stall = _model(evidence).stall_ratio(limit_cores, threads, burst)
+    wanted = min(1.0, stall + min(evidence.usage_cores, limit_cores))
+    return Prediction(limit_cores, stall, stall / wanted if stall else 0.0)
+
+
+def recommend(evidence: Evidence, target_delay: float, cpus: int | None) -> Recommendation:
+    """The smallest multiple of 10m predicted to keep the delay ratio within the target."""
+    if evidence.seconds < ENOUGH_SECONDS or evidence.usage_cores * evidence.seconds < _ENOUGH_USAGE_SECONDS:
+        return Recommendation("insufficient", None)
+    too_low = math.floor(evidence.usage_cores * _STEPS_PER_CORE)
+    enough = max(too_low + 1, math.ceil(_model(evidence).most_cpus * _STEPS_PER_CORE))
+    while enough - too_low > 1:
+        middle = max(too_low + 1, math.isqrt(too_low * enough))
+        if predict(evidence, middle / _STEPS_PER_CORE).delay_ratio <= target_delay:
+            enough = middle
+        else:
+            too_low = middle
+    limit = enough / _STEPS_PER_CORE
+    if cpus and limit >= cpus:
+        return Recommendation("remove", None)
+    return Recommendation("at_least" if saturated(evidence) else "estimate", limit)
+
+
+class _Model:
+    """Fixed draws of the demand and of the timers' phases, so that every limit meets the same ones."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+        self._seconds = evidence.seconds
+        demand = Demand(evidence)
+        active = sum(activity.busy_seconds for activity in evidence.activities) / evidence.period_seconds
+        draws = max(1, min(_MOST_DRAWS, int(_REPLAY_STEPS / (1 + demand.job_count + 2 * active))))
+        rng = random.Random(0)
+        self._draws = [demand.draw(rng) for _ in range(draws)]
+        self.most_cpus = max((cpus for _, _, cpus in self._draws[0]), default=1.0)
+        self._correction = 1.0
+        if evidence.quota_cores and self._seconds:
+            replayed = self._replayed(evidence.quota_cores, None, burst=False)
+            self._correction = (evidence.stall_ratio + _DOUBT) / (replayed + _DOUBT)
+
+    def stall_ratio(self, limit: float, threads: int | None, burst: bool) -> float:
+        if not self._seconds:
+            return 0.0
+        today, observed = self._evidence.quota_cores, self._evidence.stall_ratio
+        as_is = not burst and (threads is None or threads >= self.most_cpus)
+        if as_is and today and math.isclose(limit, today):
+            return observed
+        replayed = self._replayed(limit, threads, burst)
+        # Scaling the odds leaves a ratio near 1 alone, where the replay cannot be far off.
+        stall = replayed * self._correction / (1 + replayed * (self._correction - 1))
+        if today and limit >= today:
+            return min(stall, observed)
+        return max(stall, observed) if as_is else stall
+
+    def _replayed(self, limit: float, threads: int | None, burst: bool) -> float:
+        evidence = self._evidence
+        cpus = min(evidence.parallelism, threads or math.inf)
+        # Far under the usage the backlog never clears, and a replay would only take long to say so.
+        floor = max(evidence.usage_cores / 2, 1e-3)
+        if limit < floor:
+            return max(self._replayed(floor, threads, burst), 1 - limit / cpus)
+
+        period = evidence.period_seconds
+        levels = [cores * period for cores in self._quotas_at(limit)]
+        overrun = _OVERRUN_SECONDS_PER_CPU * cpus
+        stalled = elapsed = 0.0
+        for index, jobs in enumerate(self._draws):
+            phases = (index + 0.5) / len(self._draws), (index * _GOLDEN_RATIO + 0.25) % 1
+            own, pod, *_ = [
+                Bucket(quota, quota * (2 if burst else 1) + overrun, phase)
+                for quota, phase in zip(levels, phases, strict=False)
+            ] + [UNLIMITED]
+            seconds, end = replay(_on_at_most(threads, jobs), period, own, pod)
+            stalled += seconds
+            elapsed += max(end, self._seconds)
+        return stalled / elapsed
+
+    def _quotas_at(self, limit: float) -> list[float]:
+        """The cores left to this cgroup at each level, once the smallest quota has moved to `limit`."""
+        evidence = self._evidence
+        own, pod, _ = evidence.quotas
+        if pod is None:
+            return [limit]
+        change = limit - min(pod, own or pod)
+        usage, siblings = evidence.usage_cores, evidence.sibling_usage_cores
+        # Siblings take what they took before, but no more than their share of a pod that is too small.
+        left = max(pod + change - siblings, (pod + change) * usage / (usage + siblings) if usage else limit)
+        return [left] if own is None else [own + change, left]
+
+
+def _on_at_most(threads: int | None, jobs: list[Job]) -> list[Job]:
+    return jobs if threads is None else [(arrival, work, min(cpus, threads)) for arrival, work, cpus in jobs]
+
+
+# Callers ask several questions of one piece of evidence in a row. The draws are too large to keep for more.
+_model = functools.lru_cache(maxsize=1)(_Model)
