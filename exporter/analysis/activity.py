@@ -1,156 +1,165 @@
-"""What a cgroup did in an unbroken series of samples: when it ran, on how many CPUs, and when it stalled."""
+"""What a cgroup did in an unbroken series of samples, in a form small enough to keep.
+
+A *stretch* is a time in which work was always running or waiting. A *run* is a piece of it without a stall.
+"""
 
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import IntEnum
+from operator import mul
 from typing import NamedTuple
 
-from exporter.analysis.holds import Hold, find_holds
-from exporter.analysis.intervals import Intervals
+from exporter.analysis.holds import Hold
+from exporter.analysis.intervals import TICK_SECONDS, Intervals
 
 # Finer runs would cost replay time and tell little more about a period.
 _INTERVALS_PER_RUN = 4
-# Start, CPU seconds, CPUs (0 if too short to tell), kind. Packed: an agent keeps a minute per container.
 _RUN = struct.Struct("dffB")
 
 
 class Kind(IntEnum):
-    """A run's place in a stretch, which is a time in which work was always running or waiting."""
+    """A run's place in its stretch."""
 
-    BACKGROUND = 0  # too light to be a stretch
+    BACKGROUND = 0  # too light to be part of one
     OPENS = 1
     JOINED_LATE = 2  # the stretch began before the samples did
     CONTINUES = 3
     RELEASED = 4  # continues after a stall
 
 
-class Activity(NamedTuple):
-    """A series' runs, timed from its start, and the sums that pool with other series'."""
+class Times(NamedTuple):
+    """Sums in seconds, which add up across series."""
 
-    seconds: float
-    packed_runs: bytes
-    usage_seconds: float
-    stalled_seconds: float
-    # CPU time and wall time of the stalls, and of the intervals spent running from end to end.
-    held_cpu_seconds: float
-    running_cpu_seconds: float
-    running_seconds: float
-    # Time in any stretch; in stretches with a stall; and in such a one that outlasted the samples.
-    busy_seconds: float
-    backlog_seconds: float
+    sampled: float = 0.0
+    usage: float = 0.0
+    stalled: float = 0.0
+    # In any stretch, and in those with a stall.
+    busy: float = 0.0
+    backlogged: float = 0.0
+    # Three views of parallelism, each the numerator of a mean: the CPUs held over `stalled`, those in use
+    # over `usage`, and those in use over `steady_usage`, which is of intervals spent running throughout.
+    cpus_by_stall: float = 0.0
+    cpus_by_usage: float = 0.0
+    cpus_by_steady_usage: float = 0.0
+    steady_usage: float = 0.0
+
+
+class Activity(NamedTuple):
+    times: Times
+    # How long a stretch with a stall had lasted when the samples ended, if one had.
     unfinished_seconds: float
+    packed_runs: bytes
 
     def runs(self) -> Iterator[tuple[float, float, float, int]]:
+        """Each run's start from the series', its CPU seconds, the CPUs it surely reached, and its kind."""
         return _RUN.iter_unpack(self.packed_runs)
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
-    """A series with each interval judged."""
-
-    series: Intervals
-    rates: list[float]
-    holds: list[Hold]
-    busy_rate: float
-
-
-def judge(series: Intervals, quota_cores: float | None) -> Reading:
-    rates = series.rates()
-    usage = sum(series.usage)
-    usual_rate = sum(map(float.__mul__, rates, series.usage)) / usage if usage else 1.0
-    holds = find_holds(series, rates, usual_rate / 4)
-    # A backlog drains faster than the quota, or it would not be throttled: slower than that, there is none.
-    busy_rate = max(usual_rate / 4, min(quota_cores or 0.0, 0.6 * usual_rate))
-    return Reading(series, rates, holds, busy_rate)
-
-
-def summarise(reading: Reading, period_seconds: float) -> tuple[Activity, list[Hold]] | None:
-    """The activity and its stalls, without the last period: a stall in progress is not posted yet."""
-    edges, usage, rates = reading.series.edges, reading.series.usage, reading.rates
-    count = len(usage)
-    while count and edges[count] > edges[-1] - period_seconds:
+def settled(series: Intervals, holds: list[Hold], period_seconds: float) -> tuple[int, list[Hold]]:
+    """How many intervals can be judged, and their stalls. The last period may hide one not yet posted."""
+    count = len(series.usage)
+    while count and series.edges[count] > series.edges[-1] - period_seconds:
         count -= 1
-    holds = [hold for hold in reading.holds if hold.first < count]
-    if holds:
-        count = max(count, holds[-1].release + 1)
-    if not count:
-        return None
+    holds = [hold for hold in holds if hold.first < count]
+    return (max(count, holds[-1].release + 1) if holds else count), holds
 
-    held = [False] * count
-    for hold in holds:
-        held[hold.first : hold.release + 1] = [True] * (hold.release + 1 - hold.first)
-    released = {hold.release for hold in holds}
-    running = [rate >= reading.busy_rate for rate in rates]
-    busy = list(map(bool.__or__, running, held))
-    throughout = [False] * count
-    for index in range(1, count - 1):
-        throughout[index] = running[index - 1] and running[index] and running[index + 1] and not held[index]
-    stalled_seconds = sum(hold.seconds for hold in holds)
-    held_cpu_seconds = sum(hold.seconds * hold.cpus for hold in holds)
 
-    runs = bytearray()
-    busy_seconds = backlog_seconds = unfinished_seconds = running_seconds = running_cpu_seconds = 0.0
-    cpus = max(1.0, held_cpu_seconds / stalled_seconds if holds else max(rates))
+def summarise(
+    series: Intervals, count: int, holds: list[Hold], quota_cores: float, period: float
+) -> Activity:
+    """The activity in the series' first `count` intervals."""
+    edges, usage, rates = series.edges, series.usage, series.rates
+    # A backlog drains faster than the quota, or it would not be throttled: slower than that, there is none.
+    busy_rate = max(series.usual_rate / 4, min(quota_cores, 0.6 * series.usual_rate))
+    running = bytes(rate >= busy_rate for rate in rates)
+    held = _marks(count, [(hold.first, hold.release + 1) for hold in holds])
+    steady = [i for i in range(1, count - 1) if running[i - 1 : i + 2] == b"\1\1\1" and not held[i]]
+    stalled = sum(hold.seconds for hold in holds)
+    cpus_by_stall = sum(hold.seconds * hold.cpus for hold in holds)
+    packer = _RunPacker(series, holds, cpus=max(1.0, cpus_by_stall / stalled if holds else max(rates)))
 
-    def add_runs(start: int, end: int, kind: Kind) -> None:
-        nonlocal running_seconds, running_cpu_seconds
-        index = start
-        while index < end:
-            if not usage[index] and index not in released:
-                index += 1
-                continue
-            begin = max(edges[index], edges[index + 1] - usage[index] / cpus) - edges[0]
-            if index in released and index > start and kind == Kind.CONTINUES:
-                kind = Kind.RELEASED
-            work = full_work = full_seconds = 0.0
-            stop = min(end, index + _INTERVALS_PER_RUN)
-            while True:
-                work += usage[index]
-                if throughout[index]:
-                    full_work += usage[index]
-                    full_seconds += edges[index + 1] - edges[index]
-                index += 1
-                if index == stop or index in released:
-                    break
-            running_seconds += full_seconds
-            running_cpu_seconds += full_work
-            runs.extend(_RUN.pack(begin, work, full_work / full_seconds if full_seconds else 0.0, kind))
-            if kind != Kind.BACKGROUND:
-                kind = Kind.CONTINUES
-
+    busy = backlogged = unfinished = 0.0
     done = 0
-    for start, end in _stretches(busy):
+    reach = round(1.5 * period * count / (edges[count] - edges[0]))
+    for start, end in _stretches(running, held, reach):
         seconds = edges[end] - edges[start]
-        busy_seconds += seconds
+        busy += seconds
         if any(held[start:end]):
-            backlog_seconds += seconds
-            unfinished_seconds = seconds if end == count else 0.0
+            backlogged += seconds
+            unfinished = seconds if end == count else 0.0
         # The quiet interval on either side holds the stretch's first or last moments.
         opening, closing = max(done, start - 1), min(count, end + 1)
-        add_runs(done, opening, Kind.BACKGROUND)
-        add_runs(opening, closing, Kind.OPENS if start else Kind.JOINED_LATE)
+        packer.add(done, opening, Kind.BACKGROUND)
+        packer.add(opening, closing, Kind.OPENS if start else Kind.JOINED_LATE)
         done = closing
-    add_runs(done, count, Kind.BACKGROUND)
+    packer.add(done, count, Kind.BACKGROUND)
 
-    activity = Activity(
-        seconds=edges[count] - edges[0],
-        packed_runs=bytes(runs),
-        usage_seconds=sum(usage[:count]),
-        stalled_seconds=stalled_seconds,
-        held_cpu_seconds=held_cpu_seconds,
-        running_cpu_seconds=running_cpu_seconds,
-        running_seconds=running_seconds,
-        busy_seconds=busy_seconds,
-        backlog_seconds=backlog_seconds,
-        unfinished_seconds=unfinished_seconds,
+    times = Times(
+        sampled=edges[count] - edges[0],
+        usage=sum(usage[:count]),
+        stalled=stalled,
+        busy=busy,
+        backlogged=backlogged,
+        cpus_by_stall=cpus_by_stall,
+        cpus_by_usage=sum(map(mul, rates[:count], usage)),
+        cpus_by_steady_usage=sum(rates[index] * usage[index] for index in steady),
+        steady_usage=sum(usage[index] for index in steady),
     )
-    return activity, holds
+    return Activity(times, unfinished, bytes(packer.runs))
 
 
-def _stretches(busy: list[bool]) -> Iterator[tuple[int, int]]:
-    marks = bytes(busy) + b"\0"
+def _stretches(running: bytes, held: bytearray, reach: int) -> Iterator[tuple[int, int]]:
+    """A backlog is throttled in every period, so it ends within `reach` intervals of its last stall."""
+    near_hold = _marks(len(held), [(start - reach, end + reach) for start, end in ranges(held)])
+    for start, end in ranges(bytes(map(int.__or__, running, held))):
+        if any(held[start:end]):
+            yield from ((start + first, start + last) for first, last in ranges(near_hold[start:end]))
+        else:
+            yield start, end
+
+
+def ranges(marks: bytes | bytearray) -> Iterator[tuple[int, int]]:
+    """The start and end of each row of ones."""
+    marks = marks + b"\0"
     end = 0
     while (start := marks.find(1, end)) >= 0:
         end = marks.find(0, start)
         yield start, end
+
+
+def _marks(count: int, marked: list[tuple[int, int]]) -> bytearray:
+    marks = bytearray(count)
+    for start, end in marked:
+        start, end = max(0, start), min(count, end)
+        marks[start:end] = b"\1" * (end - start)
+    return marks
+
+
+class _RunPacker:
+    def __init__(self, series: Intervals, holds: list[Hold], cpus: float) -> None:
+        self.runs = bytearray()
+        self._series, self._cpus = series, cpus
+        self._releases = {hold.release for hold in holds}
+
+    def add(self, start: int, end: int, kind: Kind) -> None:
+        """Adds the work of these intervals, as one stretch or as background."""
+        edges, usage, releases = self._series.edges, self._series.usage, self._releases
+        index = start
+        while index < end:
+            if not usage[index] and index not in releases:
+                index += 1
+                continue
+            if index in releases and kind == Kind.CONTINUES:
+                kind = Kind.RELEASED
+            begin = max(edges[index], edges[index + 1] - usage[index] / self._cpus) - edges[0]
+            work = peak = 0.0
+            stop = min(end, index + _INTERVALS_PER_RUN)
+            while True:
+                work += usage[index]
+                peak = max(peak, usage[index] / (edges[index + 1] - edges[index] + TICK_SECONDS))
+                index += 1
+                if index == stop or index in releases:
+                    break
+            self.runs += _RUN.pack(begin, work, peak, kind)
+            if kind != Kind.BACKGROUND:
+                kind = Kind.CONTINUES

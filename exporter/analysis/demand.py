@@ -19,11 +19,13 @@ Job = tuple[float, float, float]
 # Jobs that arrive closer together than this are replayed as one.
 _FINEST_SPACING_SECONDS = 0.025
 _ENOUGH_STRETCHES = 4
+_LONG_RUN_SECONDS = 0.04
 
 
 @dataclass(slots=True)
 class _Stretch:
-    runs: list[Job] = field(default_factory=list)
+    # Start, CPU seconds, and the CPUs surely reached.
+    runs: list[tuple[float, float, float]] = field(default_factory=list)
     work: float = 0.0
     stalled: bool = False
     start_seen: bool = True
@@ -70,15 +72,18 @@ class Demand:
     """The jobs of all the evidence's activities, laid end to end."""
 
     def __init__(self, evidence: Evidence) -> None:
-        cpus = evidence.parallelism
-        self._seen, stretches = _split(evidence.activities, cpus)
+        usual_cpus = evidence.parallelism
+        self._seen, stretches = _split(evidence.activities, usual_cpus)
         self.job_seconds = _job_size(evidence, stretches)
         self._backlogs = []
         for stretch in stretches:
-            if stretch.stalled and stretch.work:
+            if not stretch.work:
+                continue
+            cpus = _cpus_of(stretch, usual_cpus)
+            if stretch.stalled:
                 self._backlogs.append(_cut(stretch, self.job_seconds, cpus))
             else:
-                self._seen += [(start, work, max(rate, cpus)) for start, work, rate in stretch.runs]
+                self._seen += [(start, work, cpus) for start, work, _ in stretch.runs]
         self.job_count = len(self._seen) + sum(len(backlog.deadlines) for backlog in self._backlogs)
 
     def draw(self, rng: random.Random) -> list[Job]:
@@ -95,19 +100,19 @@ def _split(activities: Iterable[Activity], cpus: float) -> tuple[list[Job], list
     stretches: list[_Stretch] = []
     offset = 0.0
     for activity in activities:
-        for start, work, rate, kind in activity.runs():
+        for start, work, peak, kind in activity.runs():
             if kind == Kind.BACKGROUND:
                 background.append((offset + start, work, cpus))
                 continue
             if kind <= Kind.JOINED_LATE:
                 stretches.append(_Stretch(start_seen=kind == Kind.OPENS))
             stretch = stretches[-1]
-            stretch.runs.append((offset + start, work, rate))
+            stretch.runs.append((offset + start, work, peak))
             stretch.work += work
             stretch.stalled |= kind == Kind.RELEASED
-        if activity.unfinished_seconds:
+        if activity.unfinished_seconds and stretches:
             stretches[-1].end_seen = False
-        offset += activity.seconds
+        offset += activity.times.sampled
     return background, stretches
 
 
@@ -118,12 +123,11 @@ def _job_size(evidence: Evidence, stretches: list[_Stretch]) -> float:
     job of a stretch. So the size is the cap at which the stretches' first jobs add up to that much work.
     Unlike a mean, it is not dragged down by the many tiny wake-ups of a real program.
     """
-    usage = sum(activity.usage_seconds for activity in evidence.activities)
+    usage = evidence.times.usage
     if not usage:
         return 0.0
-    busy = sum(activity.busy_seconds for activity in evidence.activities)
     background = usage - sum(stretch.work for stretch in stretches)
-    remaining = usage * (1 - busy / evidence.seconds) - background
+    remaining = usage * (1 - evidence.times.busy / evidence.seconds) - background
     works = sorted(stretch.work for stretch in stretches if stretch.start_seen)
     size = 0.0
     for index, work in enumerate(works):
@@ -139,27 +143,23 @@ def _job_size(evidence: Evidence, stretches: list[_Stretch]) -> float:
     )
     if len(whole) >= _ENOUGH_STRETCHES and background < 0.1 * usage:
         size = max(size, whole[len(whole) // 5])
-    if saturated(evidence):
+    if evidence.saturated:
         # All that a backlog without end shows is that a period's quota was always waiting.
         size = max(size, evidence.usage_cores * evidence.period_seconds)
     return size
 
 
-def saturated(evidence: Evidence) -> bool:
-    """Whether the backlog hardly ever cleared, so that more work may have been waiting than ever ran."""
-    backlog = sum(activity.backlog_seconds for activity in evidence.activities)
-    unfinished = max((activity.unfinished_seconds for activity in evidence.activities), default=0.0)
-    return backlog > 0.93 * evidence.seconds or unfinished > 0.5 * evidence.seconds
+def _cpus_of(stretch: _Stretch, usual_cpus: float) -> float:
+    """The usual parallelism, unless this stretch clearly had another: a collector's among requests, say."""
+    reached = sum(work * peak for _, work, peak in stretch.runs) / stretch.work
+    if reached > usual_cpus:
+        return reached
+    ran_long = any(work > _LONG_RUN_SECONDS * peak for _, work, peak in stretch.runs)
+    # What was surely reached allows for a tick, and so is about a fifth too low.
+    return max(1.0, 1.2 * reached) if ran_long and reached < usual_cpus / 2 else usual_cpus
 
 
-def _cut(stretch: _Stretch, job_seconds: float, usual_cpus: float) -> _Backlog:
-    measured = [(work, rate) for _, work, rate in stretch.runs if rate]
-    cpus = usual_cpus
-    if len(measured) >= 2:
-        own_cpus = sum(work for work, _ in measured) / sum(work / rate for work, rate in measured)
-        # The kernel's tick blurs a short measurement, so only a clear difference counts.
-        if not 0.7 < own_cpus / usual_cpus < 1.4:
-            cpus = max(1.0, own_cpus)
+def _cut(stretch: _Stretch, job_seconds: float, cpus: float) -> _Backlog:
     start = stretch.runs[0][0]
     last_start, last_work, _ = stretch.runs[-1]
     seconds = last_start + last_work / cpus - start
@@ -169,9 +169,9 @@ def _cut(stretch: _Stretch, job_seconds: float, usual_cpus: float) -> _Backlog:
 
     deadlines: list[float] = []
     done = 0.0
-    for begin, work, rate in stretch.runs:
+    for begin, work, _ in stretch.runs:
         while len(deadlines) < count and (ahead := len(deadlines) * work_each - done) <= work:
-            deadlines.append(max(begin + ahead / (rate or cpus), deadlines[-1] if deadlines else start))
+            deadlines.append(max(begin + ahead / cpus, deadlines[-1] if deadlines else start))
         done += work
     irregularity = math.sqrt(count / wanted) if wanted > count + 1 else 1.0
     return _Backlog(start, seconds, work_each, cpus, deadlines, irregularity)

@@ -1,15 +1,17 @@
 """What samples of one cgroup, taken under one quota, say about its demand."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from exporter.analysis.activity import Activity, judge, summarise
+from exporter.analysis.activity import Activity, Times, settled, summarise
+from exporter.analysis.holds import find_holds
 from exporter.analysis.intervals import growth, periods_between, since_last_change, unbroken_intervals
 from exporter.analysis.samples import Sample
 
-# With less running than this seen from end to end, the CPUs held in stalls tell the parallelism better.
-_ENOUGH_RUNNING_SECONDS = 0.1
+# With less work than this seen in steady running, the CPUs held in stalls tell the parallelism better.
+_ENOUGH_STEADY_SECONDS = 0.1
 
 
 class Quotas(NamedTuple):
@@ -26,6 +28,10 @@ class Quotas(NamedTuple):
     @property
     def effective_cores(self) -> float | None:
         return min((cores for cores in (self.own_cores, self.pod_cores) if cores), default=None)
+
+    @property
+    def effective_seconds(self) -> float:
+        return (self.effective_cores or 0.0) * self.period_seconds
 
 
 class Totals(NamedTuple):
@@ -63,6 +69,7 @@ class Evidence:
 
     quotas: Quotas = field(default_factory=Quotas)
     totals: Totals = field(default_factory=Totals)
+    times: Times = field(default_factory=Times)
     activities: tuple[Activity, ...] = field(default=(), repr=False)
     # Each stall's length by the wall clock, in seconds.
     stalls: tuple[float, ...] = field(default=(), repr=False)
@@ -70,7 +77,7 @@ class Evidence:
     @property
     def seconds(self) -> float:
         """The time sampled closely enough to judge."""
-        return sum(activity.seconds for activity in self.activities)
+        return self.times.sampled
 
     @property
     def quota_cores(self) -> float | None:
@@ -91,8 +98,7 @@ class Evidence:
 
     @property
     def stall_ratio(self) -> float:
-        stalled = sum(activity.stalled_seconds for activity in self.activities)
-        return min(1.0, stalled / self.seconds) if stalled else 0.0
+        return min(1.0, self.times.stalled / (self.seconds or 1))
 
     @property
     def throttled_period_ratio(self) -> float | None:
@@ -107,11 +113,25 @@ class Evidence:
     @property
     def parallelism(self) -> float:
         """The CPUs that it runs on at once while it is busy."""
-        running = sum(activity.running_seconds for activity in self.activities)
-        stalled = sum(activity.stalled_seconds for activity in self.activities)
-        if stalled and running < _ENOUGH_RUNNING_SECONDS:
-            return max(1.0, sum(activity.held_cpu_seconds for activity in self.activities) / stalled)
-        return max(1.0, sum(activity.running_cpu_seconds for activity in self.activities) / (running or 1))
+        times = self.times
+        held = times.cpus_by_stall / (times.stalled or 1)
+        seen = max(1.0, times.cpus_by_usage / (times.usage or 1))
+        if times.steady_usage < _ENOUGH_STEADY_SECONDS:
+            return max(held, seen)
+        seen = max(seen, times.cpus_by_steady_usage / times.steady_usage)
+        # Threads that start and end apart blur what is seen running. But many that only wake in a stall,
+        # or wait for one lock, are held on more CPUs than they could ever use.
+        return held if 1.25 < seen < held < 1.4 * seen else seen
+
+    @property
+    def saturated(self) -> bool:
+        """Whether the backlog hardly ever cleared, so that more work may have been waiting than ever ran."""
+        if max((activity.unfinished_seconds for activity in self.activities), default=0) > self.seconds / 2:
+            return True
+        always_throttled = (self.throttled_period_ratio or 0) > 0.9 or self.usage_cores > 0.95 * (
+            self.quota_cores or 0
+        )
+        return always_throttled and self.times.backlogged > 0.9 * self.seconds
 
     @property
     def pod_binds(self) -> bool:
@@ -134,14 +154,18 @@ def observe(samples: Sequence[Sample]) -> Evidence:
     activities: list[Activity] = []
     stalls: list[float] = []
     for series in unbroken_intervals(samples):
-        if summary := summarise(judge(series, quotas.effective_cores), quotas.period_seconds):
-            activity, holds = summary
-            activities.append(activity)
-            for hold in holds:
-                # A period shorter than the interval puts several stalls into one release.
-                count = min(max(1, series.throttled_periods[hold.release]), 60)
-                stalls += [hold.seconds / count] * count
-    return Evidence(quotas, Totals.between(samples[0], samples[-1]), tuple(activities), tuple(stalls))
+        count, holds = settled(series, find_holds(series, quotas.effective_seconds), quotas.period_seconds)
+        if not count:
+            continue
+        activities.append(
+            summarise(series, count, holds, quotas.effective_cores or 0.0, quotas.period_seconds)
+        )
+        for hold in holds:
+            # A period shorter than the interval puts several stalls into one release.
+            fitting = math.ceil(series.length(hold.release) / quotas.period_seconds)
+            several = max(1, min(series.throttled_periods(hold.release), fitting))
+            stalls += [hold.seconds / several] * several
+    return _evidence(quotas, Totals.between(samples[0], samples[-1]), activities, stalls)
 
 
 def pool(parts: Sequence[Evidence]) -> Evidence:
@@ -150,9 +174,14 @@ def pool(parts: Sequence[Evidence]) -> Evidence:
         return Evidence()
     quotas = parts[-1].quotas
     parts = [part for part in parts if part.quotas == quotas]
-    return Evidence(
+    return _evidence(
         quotas,
         Totals(*map(sum, zip(*(part.totals for part in parts), strict=True))),
-        tuple(activity for part in parts for activity in part.activities),
-        tuple(stall for part in parts for stall in part.stalls),
+        [activity for part in parts for activity in part.activities],
+        [stall for part in parts for stall in part.stalls],
     )
+
+
+def _evidence(quotas: Quotas, totals: Totals, activities: list[Activity], stalls: list[float]) -> Evidence:
+    times = Times(*map(sum, zip(*(activity.times for activity in activities), strict=True)))
+    return Evidence(quotas, totals, times, tuple(activities), tuple(stalls))

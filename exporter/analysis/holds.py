@@ -28,13 +28,12 @@ class _Sighting(NamedTuple):
     whole: bool
 
 
-def find_holds(series: Intervals, rates: list[float], quiet_rate: float) -> list[Hold]:
-    """Every stall in the series. Under `quiet_rate` CPUs, the cgroup counts as not running."""
+def find_holds(series: Intervals, quota_seconds: float) -> list[Hold]:
     sightings = []
     previous = -1
     for release, throttled in enumerate(series.throttled):
         if throttled:
-            sightings.append(_look_back(series, rates, quiet_rate, release, previous))
+            sightings.append(_look_back(series, quota_seconds, release, previous))
             previous = release
 
     whole = [seen for seen in sightings if seen.whole]
@@ -46,32 +45,34 @@ def find_holds(series: Intervals, rates: list[float], quiet_rate: float) -> list
         throttled = series.throttled[seen.release]
         by_samples = seen.span * throttled / (throttled + seen.usage)
         # The counter is exact but for the number of CPUs, and the samples are good to half an interval.
-        doubt = (series.edges[seen.release + 1] - series.edges[seen.release]) / 2
-        seconds = min(
-            max(throttled / usual_cpus, by_samples - doubt), by_samples + doubt, throttled, seen.span
-        )
-        holds.append(
-            Hold(seen.first, seen.release, seconds, throttled / seconds if seen.whole else usual_cpus)
-        )
+        doubt = series.length(seen.release) / 2
+        seconds = max(throttled / usual_cpus, by_samples - doubt)
+        seconds = min(seconds, by_samples + doubt, throttled, seen.span)
+        cpus = throttled / seconds if seen.whole else usual_cpus
+        holds.append(Hold(seen.first, seen.release, seconds, cpus))
     return holds
 
 
-def _look_back(
-    series: Intervals, rates: list[float], quiet_rate: float, release: int, previous: int
-) -> _Sighting:
-    edges, usage = series.edges, series.usage
+def _look_back(series: Intervals, quota_seconds: float, release: int, previous: int) -> _Sighting:
+    edges, usage, rates = series.edges, series.usage, series.rates
+    quiet_rate = series.usual_rate / 4
     earliest = edges[release] - series.throttled[release]
+    # Threads that wake during a stall still run on what their CPUs drew earlier, so look past a little.
+    leftovers = 0.3 * quota_seconds
     first = release - 1
-    while first > previous and rates[first] < quiet_rate and edges[first] > earliest:
+    while first > previous and edges[first] > earliest:
+        leftovers -= usage[first]
+        if rates[first] >= (0.55 * series.usual_rate if leftovers > 0 else quiet_rate):
+            break
         first -= 1
 
     # An interval at either end is all running or stalled if work goes on beyond it, and else about half.
-    last = release + 1 == len(rates)
-    tail = 0.5 if last or rates[release + 1] < quiet_rate or series.throttled[release + 1] else 1.0
-    span = edges[release] - edges[first + 1] + tail * (edges[release + 1] - edges[release])
+    goes_on = release + 1 < len(rates) and rates[release + 1] >= quiet_rate
+    tail = 1.0 if goes_on and not series.throttled[release + 1] else 0.5
+    span = edges[release] - edges[first + 1] + tail * series.length(release)
     used = sum(usage[first + 1 : release]) + tail * usage[release]
     if first < 0:
         return _Sighting(0, release, span, used, whole=False)
     head = 1.0 if first > max(previous, 0) and rates[first - 1] >= quiet_rate else 0.5
-    span += head * (edges[first + 1] - edges[first])
+    span += head * series.length(first)
     return _Sighting(first, release, span, used + head * usage[first], whole=usage[first] > 0)

@@ -1,31 +1,39 @@
 """From cumulative samples to what happened between them, leaving out what cannot be trusted."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import pairwise
+from operator import mul
 
 from exporter.analysis.samples import Sample
 
 # A longer silence can hide a whole burst and its stall, so nothing is inferred across it.
 LONGEST_INTERVAL_USEC = 60_000
+# The kernel charges a running task at its tick. Much shorter intervals would show only that rhythm.
+TICK_SECONDS = 0.004
+_SHORTEST_INTERVAL_USEC = 6_000
 _COUNT_WRAP = 2**32
 
 
-@dataclass(slots=True)
 class Intervals:
     """An unbroken series of intervals, by column and in seconds. Interval i ends at `edges[i + 1]`."""
 
-    edges: list[float]
-    usage: list[float] = field(default_factory=list)
-    # Summed over CPUs, and posted by the kernel only in the interval in which a stall ends.
-    throttled: list[float] = field(default_factory=list)
-    throttled_periods: list[int] = field(default_factory=list)
-
-    def rates(self) -> list[float]:
-        """The CPUs in use in each interval."""
-        return [
+    def __init__(self, samples: list[Sample], origin_usec: int, share_of_pod: float) -> None:
+        self.samples = samples
+        self.edges = [(sample.time_usec - origin_usec) / 1e6 for sample in samples]
+        self.usage = [(after.usage_usec - before.usage_usec) / 1e6 for before, after in pairwise(samples)]
+        # Summed over CPUs, and posted by the kernel only in the interval in which a stall ends.
+        self.throttled = [usec / 1e6 for usec in _throttled_usec(samples, share_of_pod)]
+        # The CPUs in use in each interval, and in those where the work is done.
+        self.rates = [
             used / (end - start) for used, (start, end) in zip(self.usage, pairwise(self.edges), strict=True)
         ]
+        self.usual_rate = max(0.5, sum(map(mul, self.rates, self.usage)) / (sum(self.usage) or 1))
+
+    def length(self, index: int) -> float:
+        return self.edges[index + 1] - self.edges[index]
+
+    def throttled_periods(self, index: int) -> int:
+        return periods_between(self.samples[index].nr_throttled, self.samples[index + 1].nr_throttled)
 
 
 def since_last_change(samples: Sequence[Sample]) -> Sequence[Sample]:
@@ -43,6 +51,23 @@ def since_last_change(samples: Sequence[Sample]) -> Sequence[Sample]:
     return samples
 
 
+def unbroken_intervals(samples: Sequence[Sample]) -> Iterator[Intervals]:
+    """The samples' intervals, split wherever the sampler was away for too long."""
+    if not samples:
+        return
+    first, last = samples[0], samples[-1]
+    pod_usage = growth(first.pod_usage_usec, last.pod_usage_usec)
+    share_of_pod = min(1.0, (last.usage_usec - first.usage_usec) / pod_usage) if pod_usage else 1.0
+    groups = [[first]]
+    for sample in samples:
+        elapsed = sample.time_usec - groups[-1][-1].time_usec
+        if elapsed > LONGEST_INTERVAL_USEC:
+            groups.append([sample])
+        elif elapsed >= _SHORTEST_INTERVAL_USEC:
+            groups[-1].append(sample)
+    yield from (Intervals(group, first.time_usec, share_of_pod) for group in groups if len(group) > 1)
+
+
 def growth(before: int | None, after: int | None) -> int:
     """How far an optional counter moved."""
     return 0 if before is None or after is None or after < before else after - before
@@ -56,42 +81,15 @@ def periods_between(before: int | None, after: int | None) -> int:
     return periods if periods < _COUNT_WRAP // 2 else 0
 
 
-def unbroken_intervals(samples: Sequence[Sample]) -> Iterator[Intervals]:
-    """The samples' intervals, split wherever the sampler was away for too long."""
-    if not samples:
-        return
-    before = samples[0]
-    origin = before.time_usec
-    share = _share_of_pod(before, samples[-1])
-    series = Intervals([0.0])
-    for index, after in enumerate(samples):
-        elapsed = after.time_usec - before.time_usec
-        if elapsed <= 0:
-            continue
-        now = (after.time_usec - origin) / 1e6
-        if elapsed > LONGEST_INTERVAL_USEC:
-            if series.usage:
-                yield series
-            series, before = Intervals([now]), after
-            continue
-        throttled: float = after.throttled_usec - before.throttled_usec
+def _throttled_usec(samples: list[Sample], share_of_pod: float) -> Iterator[float]:
+    for index, (before, after) in enumerate(pairwise(samples), start=1):
         if after.local_throttled_usec is not None and before.local_throttled_usec is not None:
-            throttled = max(0, after.local_throttled_usec - before.local_throttled_usec)
-        elif pods := growth(before.pod_throttled_usec, after.pod_throttled_usec):
-            # Without cpu.stat.local, only running at once shows that it was among those released.
-            ran = samples[min(index + 1, len(samples) - 1)].usage_usec > before.usage_usec
-            throttled = max(throttled, share * pods if ran else 0)
-        series.edges.append(now)
-        series.usage.append((after.usage_usec - before.usage_usec) / 1e6)
-        series.throttled.append(throttled / 1e6)
-        series.throttled_periods.append(
-            periods_between(before.nr_throttled, after.nr_throttled) if throttled else 0
-        )
-        before = after
-    if series.usage:
-        yield series
-
-
-def _share_of_pod(first: Sample, last: Sample) -> float:
-    pod_usage = growth(first.pod_usage_usec, last.pod_usage_usec)
-    return min(1.0, (last.usage_usec - first.usage_usec) / pod_usage) if pod_usage else 1.0
+            yield growth(before.local_throttled_usec, after.local_throttled_usec)
+            continue
+        own = after.throttled_usec - before.throttled_usec
+        pods = growth(before.pod_throttled_usec, after.pod_throttled_usec)
+        # Without cpu.stat.local, only running at once shows that it was among those that the pod released.
+        if pods and samples[min(index + 1, len(samples) - 1)].usage_usec > before.usage_usec:
+            yield max(own, share_of_pod * pods)
+        else:
+            yield own

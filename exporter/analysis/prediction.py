@@ -6,8 +6,10 @@ import random
 from dataclasses import dataclass
 from typing import Literal
 
-from exporter.analysis.demand import Demand, Job, saturated
+from exporter.analysis.demand import Demand, Job
 from exporter.analysis.evidence import Evidence
+from exporter.analysis.intervals import TICK_SECONDS
+from exporter.analysis.rates import delay_ratio
 from exporter.analysis.replay import UNLIMITED, Bucket, replay
 
 State = Literal["estimate", "at_least", "remove", "insufficient"]
@@ -19,10 +21,11 @@ _STEPS_PER_CORE = 100
 # Jobs and periods replayed for one prediction. Sparse evidence gets more draws out of it.
 _REPLAY_STEPS = 6000
 _MOST_DRAWS = 24
-# The kernel notices a spent quota only at its next tick, and takes the excess from the next period.
-_OVERRUN_SECONDS_PER_CPU = 0.002
+# Steps of this size spread the pod's timer evenly against the container's, for any number of draws.
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
-_DOUBT = 0.01
+# The replay is scaled to match the stall observed, but little where that is small against this and so
+# mostly the luck of one timer phase.
+_CALIBRATION_DAMPING = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,16 +49,16 @@ def predict(
     With `threads`, at most that many run at once. With `burst`, `cpu.max.burst` equals the quota.
     """
     stall = _model(evidence).stall_ratio(limit_cores, threads, burst)
-    wanted = min(1.0, stall + min(evidence.usage_cores, limit_cores))
-    return Prediction(limit_cores, stall, stall / wanted if stall else 0.0)
+    return Prediction(limit_cores, stall, delay_ratio(stall, min(evidence.usage_cores, limit_cores)))
 
 
 def recommend(evidence: Evidence, target_delay: float, cpus: int | None) -> Recommendation:
     """The smallest multiple of 10m predicted to keep the delay ratio within the target."""
     if evidence.seconds < ENOUGH_SECONDS or evidence.usage_cores * evidence.seconds < _ENOUGH_USAGE_SECONDS:
         return Recommendation("insufficient", None)
+    never_throttled = _model(evidence).most_cpus + evidence.sibling_usage_cores
     too_low = math.floor(evidence.usage_cores * _STEPS_PER_CORE)
-    enough = max(too_low + 1, math.ceil(_model(evidence).most_cpus * _STEPS_PER_CORE))
+    enough = max(too_low + 1, math.ceil(never_throttled * _STEPS_PER_CORE))
     while enough - too_low > 1:
         middle = max(too_low + 1, math.isqrt(too_low * enough))
         if predict(evidence, middle / _STEPS_PER_CORE).delay_ratio <= target_delay:
@@ -65,7 +68,7 @@ def recommend(evidence: Evidence, target_delay: float, cpus: int | None) -> Reco
     limit = enough / _STEPS_PER_CORE
     if cpus and limit >= cpus:
         return Recommendation("remove", None)
-    return Recommendation("at_least" if saturated(evidence) else "estimate", limit)
+    return Recommendation("at_least" if evidence.saturated else "estimate", limit)
 
 
 class _Model:
@@ -75,7 +78,7 @@ class _Model:
         self._evidence = evidence
         self._seconds = evidence.seconds
         demand = Demand(evidence)
-        active = sum(activity.busy_seconds for activity in evidence.activities) / evidence.period_seconds
+        active = evidence.times.busy / evidence.period_seconds
         draws = max(1, min(_MOST_DRAWS, int(_REPLAY_STEPS / (1 + demand.job_count + 2 * active))))
         rng = random.Random(0)
         self._draws = [demand.draw(rng) for _ in range(draws)]
@@ -83,7 +86,9 @@ class _Model:
         self._correction = 1.0
         if evidence.quota_cores and self._seconds:
             replayed = self._replayed(evidence.quota_cores, None, burst=False)
-            self._correction = (evidence.stall_ratio + _DOUBT) / (replayed + _DOUBT)
+            self._correction = (evidence.stall_ratio + _CALIBRATION_DAMPING) / (
+                replayed + _CALIBRATION_DAMPING
+            )
 
     def stall_ratio(self, limit: float, threads: int | None, burst: bool) -> float:
         if not self._seconds:
@@ -108,31 +113,36 @@ class _Model:
             return max(self._replayed(floor, threads, burst), 1 - limit / cpus)
 
         period = evidence.period_seconds
-        levels = [cores * period for cores in self._quotas_at(limit)]
-        overrun = _OVERRUN_SECONDS_PER_CPU * cpus
+        own_cores, pod_cores = self._quotas_at(limit)
+        # A lone CPU overruns its quota until the next tick and repays it later. Several lose as much
+        # again to the slices that are left on one CPU while another is throttled.
+        overrun = TICK_SECONDS / 2 * max(0.0, 2 - cpus)
+
+        def bucket(cores: float | None, phase: float) -> Bucket:
+            if cores is None:
+                return UNLIMITED
+            return Bucket(cores * period, cores * period * (2 if burst else 1) + overrun, phase % 1)
+
         stalled = elapsed = 0.0
         for index, jobs in enumerate(self._draws):
-            phases = (index + 0.5) / len(self._draws), (index * _GOLDEN_RATIO + 0.25) % 1
-            own, pod, *_ = [
-                Bucket(quota, quota * (2 if burst else 1) + overrun, phase)
-                for quota, phase in zip(levels, phases, strict=False)
-            ] + [UNLIMITED]
+            own = bucket(own_cores, (index + 0.5) / len(self._draws))
+            pod = bucket(pod_cores, index * _GOLDEN_RATIO + 0.25)
             seconds, end = replay(_on_at_most(threads, jobs), period, own, pod)
             stalled += seconds
             elapsed += max(end, self._seconds)
         return stalled / elapsed
 
-    def _quotas_at(self, limit: float) -> list[float]:
+    def _quotas_at(self, limit: float) -> tuple[float | None, float | None]:
         """The cores left to this cgroup at each level, once the smallest quota has moved to `limit`."""
         evidence = self._evidence
         own, pod, _ = evidence.quotas
         if pod is None:
-            return [limit]
+            return limit, None
         change = limit - min(pod, own or pod)
         usage, siblings = evidence.usage_cores, evidence.sibling_usage_cores
         # Siblings take what they took before, but no more than their share of a pod that is too small.
         left = max(pod + change - siblings, (pod + change) * usage / (usage + siblings) if usage else limit)
-        return [left] if own is None else [own + change, left]
+        return own and own + change, left
 
 
 def _on_at_most(threads: int | None, jobs: list[Job]) -> list[Job]:

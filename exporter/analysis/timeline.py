@@ -4,13 +4,19 @@ import bisect
 import cmath
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Literal
 
-from exporter.analysis.activity import Reading, judge
-from exporter.analysis.evidence import Quotas
-from exporter.analysis.intervals import LONGEST_INTERVAL_USEC, growth, since_last_change, unbroken_intervals
+from exporter.analysis.activity import ranges
+from exporter.analysis.evidence import Quotas, Totals
+from exporter.analysis.holds import Hold, find_holds
+from exporter.analysis.intervals import (
+    LONGEST_INTERVAL_USEC,
+    Intervals,
+    since_last_change,
+    unbroken_intervals,
+)
 from exporter.analysis.samples import Sample
 
 
@@ -24,6 +30,8 @@ class Span:
 
 @dataclass(frozen=True, slots=True)
 class Strip:
+    """The spans follow one another without a gap, from 0 to `seconds`."""
+
     seconds: float
     spans: tuple[Span, ...]
     period_starts: tuple[float, ...]
@@ -32,82 +40,78 @@ class Strip:
 def strip(samples: Sequence[Sample], seconds: float) -> Strip:
     """The most telling stretch of that length, or a shorter one where the samples hold none so long."""
     samples = since_last_change(samples)
-    all_series = list(unbroken_intervals(samples))
-    if not all_series:
+    lengths = {series: series.edges[-1] - series.edges[0] for series in unbroken_intervals(samples)}
+    if not lengths:
         return Strip(0.0, (), ())
     quotas = Quotas.of(samples[-1])
-    seconds = min(seconds, max(series.edges[-1] - series.edges[0] for series in all_series))
-    best_score, start, spans = -1.0, 0.0, []
-    for series in all_series:
-        if series.edges[-1] - series.edges[0] >= seconds:
-            candidates = _merged(_spans(judge(series, quotas.effective_cores)))
-            score, at = _most_telling(candidates, seconds, quotas.period_seconds)
-            if score > best_score:
-                best_score, start, spans = score, at, candidates
+    seconds = min(seconds, max(lengths.values()))
+    candidates = [
+        list(_spans(series, find_holds(series, quotas.effective_seconds)))
+        for series, length in lengths.items()
+        if length >= seconds
+    ]
+    (_, start), spans = max(
+        ((_most_telling(spans, seconds, quotas.period_seconds), spans) for spans in candidates),
+        key=lambda scored: scored[0],
+    )
     shown = tuple(
-        replace(
-            span,
-            start_seconds=max(0.0, span.start_seconds - start),
-            end_seconds=min(seconds, span.end_seconds - start),
+        Span(
+            max(0.0, span.start_seconds - start),
+            min(seconds, span.end_seconds - start),
+            span.state,
+            span.cpus,
         )
         for span in spans
-        if span.end_seconds > start and span.start_seconds < start + seconds
+        if span.end_seconds > start and span.start_seconds - start < seconds
     )
     return Strip(seconds, shown, _period_starts(samples, start, seconds))
 
 
-def _spans(reading: Reading) -> Iterator[Span]:
-    edges, usage, rates = reading.series.edges, reading.series.usage, reading.rates
-    stalls = []
-    for hold in reading.holds:
-        # What ran in the release's interval ran after the release.
-        end = max(edges[hold.release], edges[hold.release + 1] - usage[hold.release] / hold.cpus)
-        end -= (end - edges[hold.release]) / 2 if rates[min(hold.release + 1, len(rates) - 1)] == 0 else 0
-        stalls.append((end - hold.seconds, end))
-    now = edges[0]
-    for start, end in [*stalls, (edges[-1], edges[-1])]:
-        while now < start:
-            index = bisect.bisect_right(edges, now) - 1
-            until = min(start, edges[index + 1])
-            # Light background work would paint every interval as running.
-            if rates[index] >= reading.busy_rate / 5:
-                yield Span(
-                    now,
-                    until,
-                    "running",
-                    max(1.0, usage[index] / max(until - now, (edges[index + 1] - edges[index]) / 1.2)),
-                )
-            else:
-                yield Span(now, until, "idle", 0.0)
-            now = until
-        if end > now:
-            yield Span(now, end, "stalled", 0.0)
-            now = end
+def _spans(series: Intervals, holds: list[Hold]) -> Iterator[Span]:
+    """The whole series, with idle spans between the others."""
+    now = series.edges[0]
+    for span in sorted(_busy_spans(series, holds), key=lambda span: span.start_seconds):
+        if span.start_seconds > now:
+            yield Span(now, span.start_seconds, "idle", 0.0)
+            now = span.start_seconds
+        if span.end_seconds > now:
+            yield Span(now, span.end_seconds, span.state, span.cpus)
+            now = span.end_seconds
+    if now < series.edges[-1]:
+        yield Span(now, series.edges[-1], "idle", 0.0)
 
 
-def _merged(spans: Iterator[Span]) -> list[Span]:
-    merged: list[Span] = []
-    for span in spans:
-        if merged and merged[-1].state == span.state:
-            last = merged.pop()
-            work = sum(each.cpus * (each.end_seconds - each.start_seconds) for each in (last, span))
-            span = Span(
-                last.start_seconds,
-                span.end_seconds,
-                span.state,
-                work / (span.end_seconds - last.start_seconds),
-            )
-        merged.append(span)
-    return merged
+def _busy_spans(series: Intervals, holds: list[Hold]) -> Iterator[Span]:
+    edges, usage, rates = series.edges, series.usage, series.rates
+    # Light background work would paint every interval as running.
+    running = bytearray(rate >= series.usual_rate / 20 for rate in rates)
+    stall_starts, stall_ends = {}, {}
+    for hold in holds:
+        # What ran in the release's interval ran after the release: to its end, if the work goes on.
+        spare = max(0.0, series.length(hold.release) - usage[hold.release] / hold.cpus)
+        goes_on = any(running[hold.release + 1 : hold.release + 2])
+        end = edges[hold.release] + (spare if goes_on else spare / 2)
+        start = max(edges[0], end - hold.seconds)
+        stall_starts[hold.first], stall_ends[hold.release] = start, end
+        running[hold.first + 1 : hold.release] = bytes(max(0, hold.release - hold.first - 1))
+        yield Span(start, end, "stalled", 0.0)
+
+    for block_start, block_end in ranges(running):
+        cuts = [index for index in range(block_start + 1, block_end) if index in stall_ends]
+        for first, stop in pairwise([block_start, *cuts, block_end]):
+            last, work = stop - 1, sum(usage[first:stop])
+            peak = max(1.0, *rates[first:stop])
+            start = stall_ends.get(first, edges[first + 1] - usage[first] / peak)
+            end = stall_starts.get(last, max(start + work / peak, edges[last] + usage[last] / peak))
+            if (end := min(end, edges[-1])) > start:
+                yield Span(start, end, "running", max(1.0, work / max(end - start, series.length(first) / 4)))
 
 
 def _most_telling(spans: list[Span], seconds: float, period: float) -> tuple[float, float]:
     """The score and start of the window with the most stall, counting idle time beside it as a merit."""
     starts = [span.start_seconds for span in spans]
     totals = {
-        state: list(
-            accumulate((span.end_seconds - span.start_seconds) * (span.state == state) for span in spans)
-        )
+        state: list(accumulate((s.end_seconds - s.start_seconds) * (s.state == state) for s in spans))
         for state in ("stalled", "idle")
     }
 
@@ -116,28 +120,21 @@ def _most_telling(spans: list[Span], seconds: float, period: float) -> tuple[flo
         return totals[state][index] - (spans[index].end_seconds - time) * (spans[index].state == state)
 
     def score(start: float) -> float:
-        stalled, idle = (
-            before(state, start + seconds) - before(state, start) for state in ("stalled", "idle")
-        )
+        stalled, idle = (before(state, start + seconds) - before(state, start) for state in totals)
         running = seconds - stalled - idle
-        return max(0.0, stalled + running / 20) * (1 + 2 * min(1.0, 4 * idle / seconds))
+        return (stalled + running / 20) * (1 + 2 * min(1.0, 4 * idle / seconds))
 
     # Each candidate opens a little before work does. The last period may hide a stall not yet posted.
     latest = max(starts[0], spans[-1].end_seconds - seconds - period)
-    openings = {
-        min(max(starts[0], span.start_seconds - seconds / 20), latest)
-        for span in spans
-        if span.state == "running"
-    }
-    return max((score(start), start) for start in openings or {starts[0]})
+    wanted = [span.start_seconds - seconds / 20 for span in spans if span.state == "running"]
+    return max((score(start), start) for start in {min(max(starts[0], at), latest) for at in wanted or [0.0]})
 
 
 def _period_starts(samples: Sequence[Sample], start: float, seconds: float) -> tuple[float, ...]:
     """The grid of the timer that throttles more. It keeps its phase while it is stopped."""
     first, last = samples[0], samples[-1]
-    pods = (
-        growth(first.pod_throttled_usec, last.pod_throttled_usec) > last.throttled_usec - first.throttled_usec
-    )
+    totals = Totals.between(first, last)
+    pods = totals.pod_throttled_usec > totals.throttled_usec or not totals.periods
     turns = [
         ((before.time_usec + after.time_usec) / 2 - first.time_usec) / last.period_usec
         for before, after in pairwise(samples)
