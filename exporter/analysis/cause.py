@@ -62,6 +62,10 @@ class Diagnosis:
         return self._history[0]
 
     @property
+    def trouble_start(self) -> Totals:
+        return max(self.oldest, self._onset or self.oldest)
+
+    @property
     def in_trouble(self) -> bool:
         """True from the first sign, before there is a cause."""
         return self._onset is not None

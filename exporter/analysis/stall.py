@@ -59,8 +59,8 @@ class StallClock:
         self._room = 0.0  # past time in which such a stall can have run
         self._owed = 0.0  # posted, but more than its interval could hold
 
-    def advance(self, elapsed: float, throttled_seconds: float, level: Throttling | None, cpus: int) -> None:
-        """`level` is the quota that throttled in the most periods, whether its own or an ancestor's."""
+    def advance(self, elapsed: float, throttled_seconds: float, level: Throttling | None, cpus: int) -> float:
+        """Returns this interval's stall. `level` is the quota that throttled in the most periods."""
         if level and (level.throttled_periods or self._unposted_periods) and throttled_seconds:
             self._cpus_held = min(cpus, cpus_held(throttled_seconds, level, self._unposted_periods))
         due = self._owed + throttled_seconds / self._cpus_held
@@ -69,6 +69,7 @@ class StallClock:
         self._owed = min(due - stalled, self._room)
         self._room = elapsed - stalled + (self._owed if throttled_seconds else self._room)
         self._unposted_periods = self._still_unposted(level) if level else 0
+        return stalled
 
     def _still_unposted(self, level: Throttling) -> int:
         if level.throttled_periods and not level.throttled_seconds:

@@ -23,6 +23,7 @@ class Cgroup:
         self.child_names: list[str] = []
         self.stamp: Stamp | None = None
 
+        self.gone = False
         self.quota: Quota | None = None
         self.counters: Counters | None = None
         self.growth: Counters | None = None  # since the last good reading
@@ -40,21 +41,24 @@ class Cgroup:
     def ancestors(self) -> list["Cgroup"]:
         return [self.parent, *self.parent.ancestors()] if self.parent else []
 
-    def read_quota(self) -> None:
-        quota = self.read("quota", parse.quota, self.quota)
+    def read_quota(self) -> bool:
+        """Whether it changed. A garbled file changes nothing."""
+        before = self.quota
+        self.quota = self.read("quota", parse.quota, before)
         if not self._open.get("quota", True):
             del self._open["quota"]  # the file appears when the parent turns the controller on
-        self.quota = quota
+        return bool(self.quota != before)
 
     def read_counters(self) -> None:
-        counters = self.read("counters", self._hierarchy.parse_counters)
+        counters = self.read("counters", self._hierarchy.parse_counters, if_garbled=())
+        self.gone = counters is None
         self.local_seconds = self.read("local", parse.local_throttled_seconds)
         self.growth = None
         if counters:
             if self._last_good:
                 counters, self.growth = _continue(self._last_good, counters)
             self._last_good = counters
-        self.counters = counters
+        self.counters = counters or None
 
     def read_details(self) -> None:
         self.pressure_seconds = self.read("pressure", parse.pressure_seconds)
@@ -67,6 +71,9 @@ class Cgroup:
 
     def read_cpus(self) -> None:
         self.cpus = self.read("cpus", parse.cpu_count)
+
+    def has(self, figure: str) -> bool:
+        return bool(self.read(figure, bytes))
 
     def read(self, figure: str, parser: Callable[..., Any], if_garbled: Any = None) -> Any:
         try:

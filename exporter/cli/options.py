@@ -11,6 +11,7 @@ from exporter.units import parse_millicores
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 DEFAULT_PORT = 9737
+DEFAULT_TARGET_DELAY = 0.05
 
 
 def option(name: str, *names: str, **settings: Any) -> Callable[[Command], Command]:
@@ -59,7 +60,7 @@ def listen(default: str) -> Callable[[Command], Command]:
 target_delay = option(
     "--target-delay",
     type=number(0.001, 0.99),
-    default=0.05,
+    default=DEFAULT_TARGET_DELAY,
     metavar="RATIO",
     help="The delay ratio that a recommended limit must stay under.",
 )

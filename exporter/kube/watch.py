@@ -30,6 +30,7 @@ class PodWatch:
         self._inventory = Inventory()
         self._node_due = 0.0
         self._heard_at = 0.0
+        self.has_failed = False
 
     def inventory(self) -> Inventory:
         return self._inventory
@@ -59,6 +60,8 @@ class PodWatch:
             except ApiError as error:
                 asked_wait = error.retry_after
                 self._failed(error)
+            except Exception as error:  # a watch that died would go on looking synced
+                self._failed(MalformedError(f"unexpected {type(error).__name__}"))
             if time.monotonic() - began > LONGEST_RETRY_SECONDS and self._heard_at > began:
                 retry = FIRST_RETRY_SECONDS
             # Even a clean end waits: thousands of agents must not come back in step.
@@ -103,6 +106,7 @@ class PodWatch:
             self._version = None
         if error.status == 410:
             return  # routine: the version is older than the server's history
+        self.has_failed = True
         self._publish(synced=False)
         self._on_error("api")
         log.warning("Pod names are not being updated: %s. %s.", error, error.remedy)

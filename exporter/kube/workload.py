@@ -6,6 +6,7 @@ from datetime import datetime
 from exporter.kube.model import Json
 
 _TEMPLATE_HASH_LABELS = {"pod-template-hash": "Deployment", "rollouts-pod-template-hash": "Rollout"}
+_DEPLOYMENT_CONFIG = "openshift.io/deployment-config.name"
 _SCHEDULED_JOB = re.compile(r"(?P<cronjob>.+)-(?P<minutes>[0-9]{8})")
 # Generous, for retries and late starts. A date such as 20261225 is still decades of minutes away.
 _SCHEDULE_SLACK_SECONDS = 30 * 86400
@@ -31,7 +32,6 @@ def workload_of(metadata: Json) -> tuple[str, str]:
         created = unix_time(metadata.get("creationTimestamp"))
         if created and abs(created - int(match["minutes"]) * 60) < _SCHEDULE_SLACK_SECONDS:
             return match["cronjob"], "CronJob"
-    elif kind == "ReplicationController":
-        if config := (metadata.get("annotations") or {}).get("openshift.io/deployment-config.name"):
-            return str(config), "DeploymentConfig"
+    elif kind == "ReplicationController" and _DEPLOYMENT_CONFIG in (metadata.get("annotations") or {}):
+        return str(metadata["annotations"][_DEPLOYMENT_CONFIG]), "DeploymentConfig"
     return name, kind

@@ -1,0 +1,166 @@
+"""Takes one reading of the whole node and turns it into a snapshot."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from exporter.agent import naming
+from exporter.agent.host import CpuTimes, Host
+from exporter.agent.snapshot import Identity, Node, Row, Snapshot
+from exporter.agent.subject import Subject
+from exporter.cgroup.group import Cgroup
+from exporter.cgroup.hierarchy import Hierarchy
+from exporter.cgroup.walk import Walker
+from exporter.kube.model import Inventory, Pod
+from exporter.logs import log
+
+ERROR_SOURCES = ("api", "cgroup", "node", "pod", "sampler")
+
+
+class Errors:
+    def __init__(self) -> None:
+        self.counts = Counter(dict.fromkeys(ERROR_SOURCES, 0))
+
+    def count(self, source: str) -> None:
+        self.counts[source] += 1
+
+    def in_cgroup(self, path: str, error: Exception) -> None:
+        self.count("cgroup")
+        log.warning("Cannot read all of %s: %.200s", path, getattr(error, "strerror", None) or error)
+
+
+class Reader:
+    def __init__(
+        self,
+        hierarchy: Hierarchy,
+        host: Host,
+        errors: Errors,
+        *,
+        node: str,
+        inventory: Callable[[], Inventory] | None,
+        target_delay: float,
+    ) -> None:
+        self.hierarchy = hierarchy
+        self.host = host
+        self.errors = errors
+        self.target_delay = target_delay
+        self.subjects: dict[Cgroup, Subject] = {}  # replaced whole, as the sampler reads it too
+
+        self.node = node
+        self._inventory = inventory
+        self._walker = Walker(hierarchy, errors.in_cgroup)
+        self._pods: tuple[Pod, ...] = ()
+        self._names = naming.assign((), ())
+        self._asked_for: str | None = None
+        self._counted: list[Cgroup] = []
+        self._detailed: list[Cgroup] = []
+        self._cpu_times: tuple[float, CpuTimes] | None = None
+
+    @property
+    def has_new_pods(self) -> bool:
+        return bool(self._inventory and self._inventory().pods != self._pods)
+
+    def follow(self, path: str) -> None:
+        """Reports this cgroup by its path from the next reading on, with or without a quota."""
+        self._asked_for = path
+        self._plan()
+
+    def read(self) -> Snapshot:
+        began = self.host.now()
+        inventory = self._inventory() if self._inventory else None
+        pods = inventory.pods if inventory else ()
+        changed = self._walker.refresh()
+        for cgroup in self._walker.cgroups:
+            changed |= cgroup.read_quota()
+        if changed or pods != self._pods:
+            self._pods = pods
+            self._plan()
+
+        root = self._walker.root
+        root.read_cpus()
+        now = self.host.now()
+        for cgroup in self._counted:
+            cgroup.read_counters()
+        for cgroup in self._detailed:
+            cgroup.read_details()
+        containers, pod_rows, others = self._rows(now, root.cpus or self.host.cpus)
+
+        snapshot = Snapshot(
+            node=self._describe_node(now),
+            inventory=inventory,
+            pods=self._names.pods,
+            container_rows=containers,
+            pod_rows=pod_rows,
+            cgroup_rows=others,
+            pod_cgroups=self._names.pod_cgroups,
+            target_delay=self.target_delay,
+            taken_at=self.host.unix_time(),
+            duration_seconds=self.host.now() - began,
+        )
+        if snapshot.misses_pods:
+            log.error(
+                "The API lists %d running pods on this node, but %s holds none: it is not the host's. "
+                "Mount the host's /sys/fs/cgroup read-only and point --cgroup-root at it.",
+                snapshot.running_pods,
+                self.hierarchy.mount or "/",
+            )
+        return snapshot
+
+    def _plan(self) -> None:
+        """Decides what each reading covers, so that the readings between two changes decide nothing."""
+        names = naming.assign(self._walker.cgroups, self._pods)
+        for cgroup in self._walker.cgroups:
+            if cgroup.path == self._asked_for:
+                names.identities.setdefault(cgroup, Identity(cgroup.path))
+        subjects = {}
+        for cgroup in (*names.identities, *names.awaiting_id):
+            subject = subjects[cgroup] = self.subjects.get(cgroup) or Subject(cgroup)
+            subject.identity = names.identities.get(cgroup) or Identity(cgroup.path)
+            subject.place()
+            # A parent's answer is in its children's samples.
+            has_stand_in = any(child in names.identities for child in cgroup.children.values())
+            subject.worth_sampling = cgroup in names.identities and not has_stand_in
+            own = min((c.quota for c in subject.own if c.quota), default=None)
+            subject.shared = {
+                ancestor
+                for ancestor in subject.above
+                if ancestor in names.undersized
+                # A pod's quota may lie just under its one container's, by rounding.
+                or (ancestor.quota and (own is None or ancestor.quota.cores < own.cores - 0.0101))
+            }
+        counted = {c: None for s in subjects.values() for c in (s.cgroup, s.inner, *s.above)}
+        for dropped in set(self._counted).difference(counted):
+            dropped.close()
+        self._counted = list(counted)
+        self._detailed = list({c: None for s in subjects.values() for c in (s.cgroup, s.inner)})
+        self._names, self.subjects = names, subjects
+
+    def _rows(self, now: float, node_cpus: int) -> tuple[tuple[Row, ...], tuple[Row, ...], tuple[Row, ...]]:
+        containers, pods, others = list[Row](), list[Row](), list[Row]()
+        exported = self._names.identities
+        for cgroup, subject in self.subjects.items():
+            inherited_cpus = (cgroup.parent and cgroup.parent.cpus) or node_cpus
+            row = subject.update(now, inherited_cpus, self.target_delay)
+            if cgroup.gone or cgroup not in exported:
+                continue
+            if row.identity.container is None:
+                (pods if row.identity.pod else others).append(row)
+            elif row.threads != 0 or (row.counters and row.counters.usage_seconds):
+                containers.append(row)  # not the empty folder that gVisor makes for each container
+        return tuple(containers), tuple(pods), tuple(others)
+
+    def _describe_node(self, now: float) -> Node:
+        root, times, used = self._walker.root, self.host.cpu_times(), None
+        if times and self._cpu_times and now > self._cpu_times[0]:
+            used = max(0.0, times.busy_seconds - self._cpu_times[1].busy_seconds) / (now - self._cpu_times[0])
+        self._cpu_times = (now, times) if times else None
+        witnesses = self._detailed[:8] or [root]  # of what the kernel offers
+        return Node(
+            name=self.node,
+            kernel=self.host.kernel,
+            cgroup_version=self.hierarchy.version,
+            psi=any(c.has("pressure") for c in witnesses),
+            stat_local=any(c.has("local") for c in witnesses),
+            cpus=root.cpus or self.host.cpus,
+            cpu_times=times,
+            used_cores=used,
+        )
