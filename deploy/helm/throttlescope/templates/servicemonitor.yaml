@@ -1,0 +1,3 @@
+{{- if .Values.prometheus.monitor.enabled }}
+{{- include "throttlescope.monitor" (dict "root" . "kind" "ServiceMonitor" "endpoints" "endpoints" "values" .Values.prometheus.monitor) }}
+{{- end }}
