@@ -32,7 +32,9 @@ class Times(NamedTuple):
 
     sampled: float = 0.0
     usage: float = 0.0
+    # The stalls seen from their start: by the wall clock, and as the kernel summed them over CPUs.
     stalled: float = 0.0
+    throttled: float = 0.0
     # In any stretch, and in those with a stall.
     busy: float = 0.0
     backlogged: float = 0.0
@@ -74,9 +76,10 @@ def summarise(
     running = bytes(rate >= busy_rate for rate in rates)
     held = _marks(count, [(hold.first, hold.release + 1) for hold in holds])
     steady = [i for i in range(1, count - 1) if running[i - 1 : i + 2] == b"\1\1\1" and not held[i]]
-    stalled = sum(hold.seconds for hold in holds)
-    cpus_by_stall = sum(hold.seconds * hold.cpus for hold in holds)
-    packer = _RunPacker(series, holds, cpus=max(1.0, cpus_by_stall / stalled if holds else max(rates)))
+    whole = [hold for hold in holds if hold.first]
+    stalled = sum(hold.seconds for hold in whole)
+    cpus_by_stall = sum(hold.seconds * hold.cpus for hold in whole)
+    packer = _RunPacker(series, holds, cpus=max(1.0, cpus_by_stall / stalled if whole else max(rates)))
 
     busy = backlogged = unfinished = 0.0
     done = 0
@@ -98,6 +101,7 @@ def summarise(
         sampled=edges[count] - edges[0],
         usage=sum(usage[:count]),
         stalled=stalled,
+        throttled=sum(series.throttled[hold.release] for hold in whole),
         busy=busy,
         backlogged=backlogged,
         cpus_by_stall=cpus_by_stall,

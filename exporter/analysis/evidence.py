@@ -7,23 +7,33 @@ from typing import NamedTuple
 
 from exporter.analysis.activity import Activity, Times, settled, summarise
 from exporter.analysis.holds import find_holds
-from exporter.analysis.intervals import growth, periods_between, since_last_change, unbroken_intervals
+from exporter.analysis.intervals import (
+    all_throttled_usec,
+    growth,
+    periods_between,
+    since_last_change,
+    unbroken_intervals,
+)
 from exporter.analysis.samples import Sample
+from exporter.analysis.stall import Throttling, cpus_held
 
 # With less work than this seen in steady running, the CPUs held in stalls tell the parallelism better.
 _ENOUGH_STEADY_SECONDS = 0.1
 
 
 class Quotas(NamedTuple):
+    """What bounds a cgroup."""
+
     own_cores: float | None = None
     pod_cores: float | None = None
     period_seconds: float = 0.1
+    cpus: int | None = None
 
     @classmethod
     def of(cls, sample: Sample) -> "Quotas":
         period = sample.period_usec
         own, pod = (quota / period if quota else None for quota in (sample.quota_usec, sample.pod_quota_usec))
-        return cls(own, pod, period / 1e6)
+        return cls(own, pod, period / 1e6, sample.cpus)
 
     @property
     def effective_cores(self) -> float | None:
@@ -39,6 +49,8 @@ class Totals(NamedTuple):
 
     time_usec: int = 0
     usage_usec: int = 0
+    # By its own quota or an ancestor's.
+    all_throttled_usec: int = 0
     periods: int = 0
     throttled_periods: int = 0
     throttled_usec: int = 0
@@ -48,11 +60,13 @@ class Totals(NamedTuple):
     pod_throttled_usec: int = 0
 
     @classmethod
-    def between(cls, first: Sample, last: Sample) -> "Totals":
+    def of(cls, samples: Sequence[Sample]) -> "Totals":
+        first, last = samples[0], samples[-1]
         usage = last.usage_usec - first.usage_usec
         return cls(
             time_usec=growth(first.time_usec, last.time_usec),
             usage_usec=usage,
+            all_throttled_usec=all_throttled_usec(samples),
             periods=periods_between(first.nr_periods, last.nr_periods),
             throttled_periods=periods_between(first.nr_throttled, last.nr_throttled),
             throttled_usec=last.throttled_usec - first.throttled_usec,
@@ -65,7 +79,7 @@ class Totals(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    """At most about 1.5 kB for each second sampled, and far less for a cgroup that is often idle."""
+    """At most about 2 kB for each second sampled, and far less for a cgroup that is often idle."""
 
     quotas: Quotas = field(default_factory=Quotas)
     totals: Totals = field(default_factory=Totals)
@@ -98,27 +112,50 @@ class Evidence:
 
     @property
     def stall_ratio(self) -> float:
-        return min(1.0, self.times.stalled / (self.seconds or 1))
+        """Of the whole window: the counters cover the gaps, and the samples tell how many CPUs they sum."""
+        throttled = self.totals.all_throttled_usec
+        return min(1.0, throttled / self._cpus_counted() / (self.totals.time_usec or 1))
+
+    def _cpus_counted(self) -> float:
+        totals = self.totals
+        if self.times.stalled:
+            return self.times.throttled / self.times.stalled
+        throttled_periods, periods = max(self._period_counts())
+        if not throttled_periods:
+            return 1.0
+        seconds = totals.all_throttled_usec / 1e6
+        level = Throttling(
+            periods, throttled_periods, seconds, self.quotas.effective_seconds, self.period_seconds
+        )
+        return cpus_held(seconds, level)
+
+    def _period_counts(self) -> list[tuple[int, int]]:
+        totals = self.totals
+        return [
+            (totals.throttled_periods, totals.periods),
+            (totals.pod_throttled_periods, totals.pod_periods),
+        ]
 
     @property
     def throttled_period_ratio(self) -> float | None:
         """The share of periods throttled, at whichever level is throttled more: the two never add up."""
-        totals = self.totals
-        levels = (
-            (totals.throttled_periods, totals.periods),
-            (totals.pod_throttled_periods, totals.pod_periods),
-        )
-        return max((min(1.0, throttled / periods) for throttled, periods in levels if periods), default=None)
+        shares = [min(1.0, throttled / periods) for throttled, periods in self._period_counts() if periods]
+        return max(shares, default=None)
 
     @property
     def parallelism(self) -> float:
         """The CPUs that it runs on at once while it is busy."""
+        return min(self._measured_parallelism(), self.quotas.cpus or math.inf)
+
+    def _measured_parallelism(self) -> float:
         times = self.times
         held = times.cpus_by_stall / (times.stalled or 1)
         seen = max(1.0, times.cpus_by_usage / (times.usage or 1))
         if times.steady_usage < _ENOUGH_STEADY_SECONDS:
             return max(held, seen)
         seen = max(seen, times.cpus_by_steady_usage / times.steady_usage)
+        if seen < 1.05 * (self.quota_cores or 0):
+            return max(held, seen)  # its stalls cannot have come from what was seen
         # Threads that start and end apart blur what is seen running. But many that only wake in a stall,
         # or wait for one lock, are held on more CPUs than they could ever use.
         return held if 1.25 < seen < held < 1.4 * seen else seen
@@ -128,15 +165,14 @@ class Evidence:
         """Whether the backlog hardly ever cleared, so that more work may have been waiting than ever ran."""
         if max((activity.unfinished_seconds for activity in self.activities), default=0) > self.seconds / 2:
             return True
-        always_throttled = (self.throttled_period_ratio or 0) > 0.9 or self.usage_cores > 0.95 * (
-            self.quota_cores or 0
-        )
+        at_quota = self.usage_cores > 0.95 * (self.quota_cores or 0)
+        always_throttled = at_quota or (self.throttled_period_ratio or 0) > 0.9
         return always_throttled and self.times.backlogged > 0.9 * self.seconds
 
     @property
     def pod_binds(self) -> bool:
         """Whether the pod's quota is what holds it. Two equal quotas count as the container's."""
-        own, pod, _ = self.quotas
+        own, pod = self.quotas.own_cores, self.quotas.pod_cores
         if pod is None:
             return False
         if own is None or pod < own:
@@ -165,7 +201,7 @@ def observe(samples: Sequence[Sample]) -> Evidence:
             fitting = math.ceil(series.length(hold.release) / quotas.period_seconds)
             several = max(1, min(series.throttled_periods(hold.release), fitting))
             stalls += [hold.seconds / several] * several
-    return _evidence(quotas, Totals.between(samples[0], samples[-1]), activities, stalls)
+    return _evidence(quotas, Totals.of(samples), activities, stalls)
 
 
 def pool(parts: Sequence[Evidence]) -> Evidence:

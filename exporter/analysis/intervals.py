@@ -55,9 +55,7 @@ def unbroken_intervals(samples: Sequence[Sample]) -> Iterator[Intervals]:
     """The samples' intervals, split wherever the sampler was away for too long."""
     if not samples:
         return
-    first, last = samples[0], samples[-1]
-    pod_usage = growth(first.pod_usage_usec, last.pod_usage_usec)
-    share_of_pod = min(1.0, (last.usage_usec - first.usage_usec) / pod_usage) if pod_usage else 1.0
+    first, share_of_pod = samples[0], _share_of_pod(samples)
     groups = [[first]]
     for sample in samples:
         elapsed = sample.time_usec - groups[-1][-1].time_usec
@@ -66,6 +64,11 @@ def unbroken_intervals(samples: Sequence[Sample]) -> Iterator[Intervals]:
         elif elapsed >= _SHORTEST_INTERVAL_USEC:
             groups[-1].append(sample)
     yield from (Intervals(group, first.time_usec, share_of_pod) for group in groups if len(group) > 1)
+
+
+def all_throttled_usec(samples: Sequence[Sample]) -> int:
+    """The time throttled by any quota, summed over CPUs, gaps included."""
+    return round(sum(_throttled_usec(samples, _share_of_pod(samples))))
 
 
 def growth(before: int | None, after: int | None) -> int:
@@ -81,7 +84,13 @@ def periods_between(before: int | None, after: int | None) -> int:
     return periods if periods < _COUNT_WRAP // 2 else 0
 
 
-def _throttled_usec(samples: list[Sample], share_of_pod: float) -> Iterator[float]:
+def _share_of_pod(samples: Sequence[Sample]) -> float:
+    first, last = samples[0], samples[-1]
+    pod_usage = growth(first.pod_usage_usec, last.pod_usage_usec)
+    return min(1.0, (last.usage_usec - first.usage_usec) / pod_usage) if pod_usage else 1.0
+
+
+def _throttled_usec(samples: Sequence[Sample], share_of_pod: float) -> Iterator[float]:
     for index, (before, after) in enumerate(pairwise(samples), start=1):
         if after.local_throttled_usec is not None and before.local_throttled_usec is not None:
             yield growth(before.local_throttled_usec, after.local_throttled_usec)

@@ -10,16 +10,18 @@ from exporter.analysis.demand import Demand, Job
 from exporter.analysis.evidence import Evidence
 from exporter.analysis.intervals import TICK_SECONDS
 from exporter.analysis.rates import delay_ratio
-from exporter.analysis.replay import UNLIMITED, Bucket, replay
+from exporter.analysis.replay import Bucket, replay
 
 State = Literal["estimate", "at_least", "remove", "insufficient"]
 
 ENOUGH_SECONDS = 8.0
 _ENOUGH_USAGE_SECONDS = 0.01
 _STEPS_PER_CORE = 100
+# Closer to the limit than this, a little more traffic than was sampled means a backlog without end.
+_FULLEST = 0.9
 
 # Jobs and periods replayed for one prediction. Sparse evidence gets more draws out of it.
-_REPLAY_STEPS = 6000
+_REPLAY_STEPS = 5000
 _MOST_DRAWS = 24
 # Steps of this size spread the pod's timer evenly against the container's, for any number of draws.
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
@@ -47,6 +49,7 @@ def predict(
     """The same demand under another limit.
 
     With `threads`, at most that many run at once. With `burst`, `cpu.max.burst` equals the quota.
+    Fewer threads turn stalled time into running time: the pauses shrink, but no work ends sooner.
     """
     stall = _model(evidence).stall_ratio(limit_cores, threads, burst)
     return Prediction(limit_cores, stall, delay_ratio(stall, min(evidence.usage_cores, limit_cores)))
@@ -57,7 +60,7 @@ def recommend(evidence: Evidence, target_delay: float, cpus: int | None) -> Reco
     if evidence.seconds < ENOUGH_SECONDS or evidence.usage_cores * evidence.seconds < _ENOUGH_USAGE_SECONDS:
         return Recommendation("insufficient", None)
     never_throttled = _model(evidence).most_cpus + evidence.sibling_usage_cores
-    too_low = math.floor(evidence.usage_cores * _STEPS_PER_CORE)
+    too_low = math.floor(evidence.usage_cores / _FULLEST * _STEPS_PER_CORE)
     enough = max(too_low + 1, math.ceil(never_throttled * _STEPS_PER_CORE))
     while enough - too_low > 1:
         middle = max(too_low + 1, math.isqrt(too_low * enough))
@@ -66,7 +69,8 @@ def recommend(evidence: Evidence, target_delay: float, cpus: int | None) -> Reco
         else:
             too_low = middle
     limit = enough / _STEPS_PER_CORE
-    if cpus and limit >= cpus:
+    # Parallelism is measured to a few percent, so a limit this close to the CPUs is none.
+    if cpus and limit > 0.97 * cpus:
         return Recommendation("remove", None)
     return Recommendation("at_least" if evidence.saturated else "estimate", limit)
 
@@ -78,21 +82,24 @@ class _Model:
         self._evidence = evidence
         self._seconds = evidence.seconds
         demand = Demand(evidence)
-        active = evidence.times.busy / evidence.period_seconds
-        draws = max(1, min(_MOST_DRAWS, int(_REPLAY_STEPS / (1 + demand.job_count + 2 * active))))
+        timers = 1 if evidence.quotas.pod_cores is None else 2
+        refills = timers * evidence.times.busy / evidence.period_seconds
+        draws = max(1, min(_MOST_DRAWS, int(_REPLAY_STEPS / (1 + demand.job_count + 2 * refills))))
         rng = random.Random(0)
         self._draws = [demand.draw(rng) for _ in range(draws)]
         self.most_cpus = max((cpus for _, _, cpus in self._draws[0]), default=1.0)
         self._correction = 1.0
-        if evidence.quota_cores and self._seconds:
+        if evidence.times.usage:
+            # The counters cover gaps in the samples too, and those may have been busier or quieter.
+            self._correction = evidence.usage_cores / (evidence.times.usage / self._seconds)
+        if evidence.times.usage and evidence.quota_cores:
             replayed = self._replayed(evidence.quota_cores, None, burst=False)
-            self._correction = (evidence.stall_ratio + _CALIBRATION_DAMPING) / (
-                replayed + _CALIBRATION_DAMPING
-            )
+            expected = _CALIBRATION_DAMPING * self._correction
+            self._correction = (evidence.stall_ratio + expected) / (replayed + _CALIBRATION_DAMPING)
 
     def stall_ratio(self, limit: float, threads: int | None, burst: bool) -> float:
-        if not self._seconds:
-            return 0.0
+        if not self._evidence.times.usage:
+            return self._evidence.stall_ratio
         today, observed = self._evidence.quota_cores, self._evidence.stall_ratio
         as_is = not burst and (threads is None or threads >= self.most_cpus)
         if as_is and today and math.isclose(limit, today):
@@ -108,25 +115,17 @@ class _Model:
         evidence = self._evidence
         cpus = min(evidence.parallelism, threads or math.inf)
         # Far under the usage the backlog never clears, and a replay would only take long to say so.
-        floor = max(evidence.usage_cores / 2, 1e-3)
+        floor = max(evidence.times.usage / self._seconds / 2, 1e-3)
         if limit < floor:
             return max(self._replayed(floor, threads, burst), 1 - limit / cpus)
 
         period = evidence.period_seconds
-        own_cores, pod_cores = self._quotas_at(limit)
-        # A lone CPU overruns its quota until the next tick and repays it later. Several lose as much
-        # again to the slices that are left on one CPU while another is throttled.
-        overrun = TICK_SECONDS / 2 * max(0.0, 2 - cpus)
-
-        def bucket(cores: float | None, phase: float) -> Bucket:
-            if cores is None:
-                return UNLIMITED
-            return Bucket(cores * period, cores * period * (2 if burst else 1) + overrun, phase % 1)
-
+        own_cores, pod_cores = (cores and max(cores, floor) for cores in self._quotas_at(limit))
         stalled = elapsed = 0.0
         for index, jobs in enumerate(self._draws):
-            own = bucket(own_cores, (index + 0.5) / len(self._draws))
-            pod = bucket(pod_cores, index * _GOLDEN_RATIO + 0.25)
+            overrun = _overrun_seconds(cpus, luck=(index * math.sqrt(2) + 0.5) % 1)
+            own = Bucket.of(own_cores, period, (index + 0.5) / len(self._draws), overrun, burst)
+            pod = Bucket.of(pod_cores, period, (index * _GOLDEN_RATIO + 0.25) % 1, overrun, burst)
             seconds, end = replay(_on_at_most(threads, jobs), period, own, pod)
             stalled += seconds
             elapsed += max(end, self._seconds)
@@ -135,7 +134,7 @@ class _Model:
     def _quotas_at(self, limit: float) -> tuple[float | None, float | None]:
         """The cores left to this cgroup at each level, once the smallest quota has moved to `limit`."""
         evidence = self._evidence
-        own, pod, _ = evidence.quotas
+        own, pod = evidence.quotas.own_cores, evidence.quotas.pod_cores
         if pod is None:
             return limit, None
         change = limit - min(pod, own or pod)
@@ -143,6 +142,16 @@ class _Model:
         # Siblings take what they took before, but no more than their share of a pod that is too small.
         left = max(pod + change - siblings, (pod + change) * usage / (usage + siblings) if usage else limit)
         return own and own + change, left
+
+
+def _overrun_seconds(cpus: float, luck: float) -> float:
+    """How much more than its quota a cgroup gets before it is stopped. `luck` is from 0 to 1.
+
+    A lone CPU runs on until the next tick. Several can also stop early, with slices left on one CPU
+    while another is throttled.
+    """
+    stranded = TICK_SECONDS * min(1.0, cpus - 1)
+    return luck * TICK_SECONDS - (1 - luck) * stranded
 
 
 def _on_at_most(threads: int | None, jobs: list[Job]) -> list[Job]:

@@ -15,8 +15,13 @@ class Bucket(NamedTuple):
     # When in the period its timer fires, from 0 to 1.
     phase: float
 
-
-UNLIMITED = Bucket(math.inf, math.inf, math.inf)
+    @classmethod
+    def of(cls, cores: float | None, period: float, phase: float, overrun: float, burst: bool) -> "Bucket":
+        """An overrun is not lost to the pool: the kernel takes it from the next period."""
+        if cores is None:
+            return cls(math.inf, math.inf, math.inf)
+        quota = cores * period
+        return cls(quota, quota * (2 if burst else 1) + max(overrun, -quota / 10), phase)
 
 
 def replay(jobs: Iterable[Job], period: float, own: Bucket, pod: Bucket) -> tuple[float, float]:

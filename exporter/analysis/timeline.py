@@ -3,6 +3,7 @@
 import bisect
 import cmath
 import math
+import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -96,6 +97,7 @@ def _busy_spans(series: Intervals, holds: list[Hold]) -> Iterator[Span]:
         running[hold.first + 1 : hold.release] = bytes(max(0, hold.release - hold.first - 1))
         yield Span(start, end, "stalled", 0.0)
 
+    usual_held = statistics.median(hold.cpus for hold in holds) if holds else 1.0
     for block_start, block_end in ranges(running):
         cuts = [index for index in range(block_start + 1, block_end) if index in stall_ends]
         for first, stop in pairwise([block_start, *cuts, block_end]):
@@ -104,7 +106,8 @@ def _busy_spans(series: Intervals, holds: list[Hold]) -> Iterator[Span]:
             start = stall_ends.get(first, edges[first + 1] - usage[first] / peak)
             end = stall_starts.get(last, max(start + work / peak, edges[last] + usage[last] / peak))
             if (end := min(end, edges[-1])) > start:
-                yield Span(start, end, "running", max(1.0, work / max(end - start, series.length(first) / 4)))
+                cpus = min(work / (end - start), max(peak, usual_held))
+                yield Span(start, end, "running", max(1.0, cpus))
 
 
 def _most_telling(spans: list[Span], seconds: float, period: float) -> tuple[float, float]:
@@ -115,25 +118,27 @@ def _most_telling(spans: list[Span], seconds: float, period: float) -> tuple[flo
         for state in ("stalled", "idle")
     }
 
-    def before(state: str, time: float) -> float:
+    def until(state: str, time: float) -> float:
         index = bisect.bisect_right(starts, time) - 1
         return totals[state][index] - (spans[index].end_seconds - time) * (spans[index].state == state)
 
     def score(start: float) -> float:
-        stalled, idle = (before(state, start + seconds) - before(state, start) for state in totals)
+        stalled, idle = (until(state, start + seconds) - until(state, start) for state in totals)
         running = seconds - stalled - idle
         return (stalled + running / 20) * (1 + 2 * min(1.0, 4 * idle / seconds))
 
     # Each candidate opens a little before work does. The last period may hide a stall not yet posted.
     latest = max(starts[0], spans[-1].end_seconds - seconds - period)
-    wanted = [span.start_seconds - seconds / 20 for span in spans if span.state == "running"]
+    running = [(before.state, span) for before, span in pairwise(spans) if span.state == "running"]
+    openings = [span for before, span in running if before == "idle"] or [span for _, span in running]
+    wanted = [span.start_seconds - seconds / 20 for span in openings]
     return max((score(start), start) for start in {min(max(starts[0], at), latest) for at in wanted or [0.0]})
 
 
 def _period_starts(samples: Sequence[Sample], start: float, seconds: float) -> tuple[float, ...]:
     """The grid of the timer that throttles more. It keeps its phase while it is stopped."""
     first, last = samples[0], samples[-1]
-    totals = Totals.between(first, last)
+    totals = Totals.of(samples)
     pods = totals.pod_throttled_usec > totals.throttled_usec or not totals.periods
     turns = [
         ((before.time_usec + after.time_usec) / 2 - first.time_usec) / last.period_usec

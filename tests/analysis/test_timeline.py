@@ -1,0 +1,43 @@
+from itertools import pairwise
+
+import pytest
+
+from benchmarks.cfs_simulator import Requests, simulate
+from benchmarks.services import DATA
+from exporter.analysis.timeline import Strip, strip
+from exporter.trace import read_trace
+
+
+def real(name):
+    return read_trace(DATA / "traces" / f"{name}.csv")
+
+
+def test_one_request_runs_and_stalls_until_the_period_ends():
+    shown = strip(real("tick-130m"), 0.6)
+    assert [span.state for span in shown.spans[:5]] == ["idle", "running", "stalled", "running", "stalled"]
+    assert shown.spans[-1].state == "idle"
+    assert [later - start for start, later in pairwise(shown.period_starts)] == pytest.approx([0.1] * 5)
+    for span in shown.spans:
+        if span.state == "stalled":
+            assert min(abs(span.end_seconds - start) for start in shown.period_starts) < 0.01
+
+
+def test_running_spans_show_the_cpus_in_use():
+    running = [span for span in strip(real("fanout-300m"), 1).spans if span.state == "running"]
+    assert max(span.cpus for span in running) == pytest.approx(2, abs=0.3)
+
+
+def test_the_only_stall_is_found():
+    samples = simulate([Requests(1, 3, 10), Requests(1, 90, 1 / 17, on_a_timer=True)], 1, 0.3, 30).samples
+    assert sum(s.end_seconds - s.start_seconds for s in strip(samples, 1).spans if s.state == "stalled") > 0.1
+
+
+def test_without_a_quota_there_are_no_periods_and_no_stalls():
+    shown = strip(simulate([Requests(1, 30, 2)], 1, None, 10).samples, 1)
+    assert {span.state for span in shown.spans} == {"running", "idle"}
+    assert shown.period_starts == ()
+
+
+def test_few_samples_give_a_shorter_strip():
+    assert strip(real("web-250m")[:31], 1).seconds == pytest.approx(0.3, abs=0.01)
+    assert strip([], 1) == Strip(0, (), ())
