@@ -6,3 +6,5 @@ class UserError(Exception):
 
     def __init__(self, cause: str, remedy: str) -> None:
         super().__init__(f"{cause}. {remedy}.")
+        self.cause = cause
+        self.remedy = remedy

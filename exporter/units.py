@@ -24,6 +24,14 @@ def parse_millicores(text: str) -> int:
     return math.ceil(Decimal(match["number"]).scaleb(exponent + 3) * multiple)
 
 
+def parse_limits(text: str) -> tuple[float, ...]:
+    """A list of limits to try, such as `200m,0.5`, in cores."""
+    limits = tuple(parse_millicores(part.strip()) / 1000 for part in text.split(",") if part.strip())
+    if len(limits) > 32 or not all(0 < limit <= 10_000 for limit in limits):
+        raise ValueError(f"{text[:40]!r} is not up to 32 limits between 1m and 10000 cores")
+    return limits
+
+
 def format_cores(cores: float) -> str:
     """`250m`, `2` or `1500m`: always valid in a manifest."""
     millicores = round(cores * 1000)

@@ -13,6 +13,8 @@ class CpuTimes(NamedTuple):
 
 
 class Host:
+    replays = False
+
     def __init__(self) -> None:
         self.kernel = platform.release()
         self.cpus = psutil.cpu_count() or 1

@@ -93,6 +93,7 @@ class Reader:
             cgroup_rows=others,
             pod_cgroups=self._names.pod_cgroups,
             target_delay=self.target_delay,
+            replay=self.host.replays,
             taken_at=self.host.unix_time(),
             duration_seconds=self.host.now() - began,
         )

@@ -33,6 +33,7 @@ class Row(NamedTuple):
     counters: Counters | None
     own_throttling: Counters | None  # of its own quota, where it has one
     stalled_seconds: float
+    calm_since: float  # its last stall, or the first sight of it, by the clock of `latest`
     pressure_seconds: float | None
     bursts: Bursts | None
     threads: int | None
@@ -78,6 +79,7 @@ class Snapshot:
     cgroup_rows: tuple[Row, ...]
     pod_cgroups: int
     target_delay: float
+    replay: bool
     taken_at: float  # Unix time
     duration_seconds: float
 

@@ -30,6 +30,7 @@ class Subject:
         self._quotas: list[Quota] = []
         self._clock = StallClock()
         self._baseline = True
+        self._calm_since = 0.0
         self._local: float | None = None
         self._pressure: float | None = None
         self._exported: Counters | None = None
@@ -66,7 +67,7 @@ class Subject:
             self._advance(now, cgroup.growth.usage_seconds, self.cpus)
             self._judge(now, target_delay)
         elif cgroup.counters:  # the first reading, or the first after a reset
-            self._baseline, self._exported = False, None
+            self._baseline, self._exported, self._calm_since = False, None, now
             self._local, self._pressure = self.inner.local_seconds, cgroup.pressure_seconds
             self.totals = self.totals._replace(at=now)
             self._forget()
@@ -76,6 +77,7 @@ class Subject:
             cgroup.counters,
             self._own_throttling() if self.own else None,
             self._clock.seconds,
+            self._calm_since,
             cgroup.pressure_seconds,
             self.inner.bursts or cgroup.bursts,
             cgroup.threads,
@@ -116,6 +118,8 @@ class Subject:
         stalled = self._clock.advance(
             now - before.at, throttled, _throttling(binding) if throttled or throttled_periods else None, cpus
         )
+        if stalled:
+            self._calm_since = now
         if not (throttled or binding in self.own):
             throttled_periods = 0  # an idle container in a throttled pod
         self.totals = Totals(

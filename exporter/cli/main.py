@@ -6,12 +6,19 @@ import sys
 import click
 
 from exporter import __version__, logs
-from exporter.cli import serve
+from exporter.cli import explain, serve, top
 from exporter.errors import UserError
 
 
 @click.group(
-    commands=[serve.serve, serve.metrics],
+    commands=[
+        serve.serve,
+        serve.metrics,
+        top.top,
+        explain.explain,
+        explain.record,
+        serve.demo,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Every option can also be set as THROTTLESCOPE_<OPTION>.",
 )
@@ -19,7 +26,7 @@ from exporter.errors import UserError
 @click.pass_context
 def throttlescope(context: click.Context) -> None:
     """How much time a container lost to CPU throttling, why, and which limit would stop it."""
-    logs.configure(timestamps=context.invoked_subcommand == "serve")
+    logs.configure(timestamps=context.invoked_subcommand in ("serve", "demo"))
 
 
 def main() -> None:

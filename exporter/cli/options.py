@@ -1,5 +1,6 @@
 """Options that several commands share, and the types of their values."""
 
+import json
 import math
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -39,6 +40,10 @@ def cores(text: str) -> float:
     if not 0 <= amount <= 10_000:
         raise ValueError(f"{text!r} is not from 0 to 10000 cores; a thousandth of a core is written 1m")
     return amount
+
+
+def print_json(document: dict[str, Any]) -> None:
+    click.echo(json.dumps(document, indent=2))
 
 
 def names(text: str) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""`serve` and `metrics`."""
+"""`serve`, `demo` and `metrics`."""
 
 import re
 import socket
@@ -86,11 +86,26 @@ def serve(
     run(agent, listener, omit_metrics)
 
 
+@click.command()
+@options.listen(f"127.0.0.1:{options.DEFAULT_PORT}")
+@options.target_delay
+def demo(listen: tuple[str, int], target_delay: float) -> None:
+    """Run the agent on a recording of a real node."""
+    from exporter.demo.player import replaying_agent
+    from exporter.web import server
+
+    server.exit_on_signals()
+    listener = server.bind(*listen)
+    url = server.url_of(listener)
+    log.info("This is a REPLAY of a recorded node. Open %s or run `throttlescope top --url %s`", url, url)
+    run(replaying_agent(target_delay), listener)
+
+
 def run(agent: "Agent", listener: socket.socket, omitted: Collection[str] = ()) -> None:
     from exporter.metrics.exposition import Collector, Renderer
-    from exporter.web import app, server
+    from exporter.web import app, people, server
 
-    routes = app.machine_routes(agent, Renderer(Collector(agent, omitted)))
+    routes = app.machine_routes(agent, Renderer(Collector(agent, omitted))) | people.routes(agent)
     http = server.create(app.App(routes), listener)
     agent.start()
     log.info("throttlescope %s serves node %s at %s", __version__, agent.reader.node, server.url_of(listener))

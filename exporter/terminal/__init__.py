@@ -1,0 +1,1 @@
+"""Documents laid out for a terminal."""
