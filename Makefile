@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: serve demo test test-all tools lint pins
+.PHONY: serve demo test test-all tools lint generated pins
 
 serve: $(READY) ## Serve this machine's metrics on port 9737
 	$(BIN)/throttlescope serve $(ARGS)
@@ -24,6 +24,10 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+generated: $(READY) ## Write the dashboards and the plain rules file anew (needs helm)
+	$(BIN)/python -m dashboards.generate
+	eval "$$(lab/lab env)" && deploy/prometheus/render-rules --set 'agent.podLabels={team}' >deploy/prometheus/rules.yaml
 
 pins: ## Pin the dependencies anew (needs uv)
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -o requirements/runtime.txt

@@ -1,0 +1,194 @@
+"""One pod, with a row for each container."""
+
+from grafana_foundation_sdk.builders import barchart, heatmap
+from grafana_foundation_sdk.builders.dashboard import Row
+from grafana_foundation_sdk.models.common import VisibilityMode
+from grafana_foundation_sdk.models.dashboard import Dashboard, DataTransformerConfig
+from grafana_foundation_sdk.models.heatmap import HeatmapColorMode
+from grafana_foundation_sdk.models.prometheus import PromQueryFormat
+
+from dashboards.generate import tables
+from dashboards.generate.board import CLUSTER, DATASOURCE, board, cell, from_row, multiple, variable
+from dashboards.generate.panels import (
+    CORES,
+    COUNT,
+    RATIO,
+    Line,
+    gauge,
+    graph,
+    rate,
+    settings,
+    target,
+    throttled_share,
+)
+from dashboards.generate.tables import Figure, Labels, listing
+
+NAMESPACE = f'{CLUSTER}, namespace="$namespace"'
+POD = f'{NAMESPACE}, pod="$pod"'
+CONTAINER = f'{POD}, container=~"$container"'
+NOT_SAMPLED = "Not sampled: only containers that lose time are"
+
+
+def line(legend: str, query: str, dashed: str | None = None) -> Line:
+    """One line, whichever agents reported it."""
+    return Line(legend, f"max({query})", dashed)
+
+
+def build() -> Dashboard:
+    return board(
+        "pod",
+        "Each container of one pod: usage against its settings, what held it back, and what another limit "
+        "would do.",
+        [
+            variable("namespace", gauge("pod_info", CLUSTER)),
+            variable("pod", gauge("pod_info", NAMESPACE)),
+            multiple(variable("container", gauge("container_info", POD))),
+        ],
+        [
+            listing(
+                "Pod",
+                "Reserved is what the scheduler counts: sidecars, the largest init container and overhead "
+                "included.",
+                ["workload", "workload_kind", "node"],
+                [
+                    Labels({"qos": "QoS", "alerts": "Alerts"}, gauge("pod_info", POD)),
+                    Figure("Reserved", gauge("pod_reserved_cores", POD), CORES),
+                    Figure("Enforced", gauge("pod_quota_cores", POD), CORES),
+                    Figure("Recommended pod limit", gauge("pod_recommended_limit_cores", POD), CORES),
+                ],
+                links={
+                    "workload": from_row(
+                        "workload", "workload", kind=cell("workload_kind"), namespace="$namespace"
+                    ),
+                    "node": from_row("node", "node"),
+                },
+                height=4,
+            ),
+            listing(
+                "Containers, and where their settings came from",
+                "From the container's own spec, a LimitRange's default, a mesh that injected it, or the "
+                "pod's limit. Advice says how far to trust the recommended limit.",
+                ["container"],
+                [
+                    Labels(
+                        {"role": "Role", "request_source": "Request from", "limit_source": "Limit from"},
+                        gauge("container_info", POD),
+                    ),
+                    Figure("Request", gauge("container_request_cores", POD), CORES),
+                    Figure("Limit", gauge("container_limit_cores", POD), CORES),
+                    Figure("Enforced", gauge("container_quota_cores", POD), CORES),
+                    Labels({"cause": "Cause"}, gauge("container_cause", POD)),
+                    Figure("Recommended", gauge("container_recommended_limit_cores", POD), CORES),
+                    Labels({"state": "Advice"}, gauge("container_recommendation_info", POD)),
+                ],
+                empty="This pod shows only pod-level figures",
+                height=6,
+            ),
+            graph(
+                "The whole pod's usage",
+                "Its containers share the pod's quota, which runs on a timer of its own.",
+                [
+                    line("usage", rate("pod_usage_seconds", POD)),
+                    line("reserved", gauge("pod_reserved_cores", POD), "red"),
+                    line("enforced", gauge("pod_quota_cores", POD), "purple"),
+                ],
+                CORES,
+            ),
+            graph(
+                "The whole pod's stall",
+                "The share of the time that the pod's quota held it back.",
+                [line("stalled", rate("pod_stalled_seconds", POD))],
+                RATIO,
+            ),
+            Row("Container $container").repeat("container"),
+            graph(
+                "Usage against request and limit",
+                "Enforced is the kernel's smallest quota over the container and its pod, which the limit "
+                "need not equal.",
+                [
+                    line("usage", rate("container_usage_seconds", CONTAINER)),
+                    line("request", gauge("container_request_cores", CONTAINER), "red"),
+                    line("limit", gauge("container_limit_cores", CONTAINER), "orange"),
+                    line("enforced", gauge("container_quota_cores", CONTAINER), "purple"),
+                ],
+                CORES,
+                width=8,
+            ),
+            graph(
+                "Throttled periods",
+                "The share of active periods in which each quota ran out. Either can hold it back; never "
+                "add the two.",
+                [
+                    line("its own quota", throttled_share("container", CONTAINER)),
+                    line("its pod's quota", throttled_share("pod", POD)),
+                ],
+                RATIO,
+                width=8,
+                empty="No quota, or idle",
+            ),
+            graph(
+                "Stall and pressure",
+                "Stall is time lost to a quota. Pressure is time spent waiting for any reason, so pressure "
+                "without stall means a busy node. Nodes without PSI report no pressure.",
+                [
+                    line("stalled", rate("container_stalled_seconds", CONTAINER)),
+                    line("pressure", rate("container_pressure_seconds", CONTAINER)),
+                ],
+                RATIO,
+                width=8,
+            ),
+            curve(),
+            stall_lengths(),
+        ],
+    )
+
+
+def curve() -> barchart.Panel:
+    keys = ["limit_factor"]
+    columns = [Figure("Predicted stall", gauge("container_predicted_stall_ratio", CONTAINER), RATIO)]
+    in_order = DataTransformerConfig("sortBy", options={"sort": [{"field": "limit_factor"}]})
+    return (
+        barchart.Panel()
+        .title("Predicted stall at other limits")
+        .description("The sampled demand, replayed under 1, 1.5, 2 and 4 times today's quota.")
+        .datasource(DATASOURCE)
+        .targets([*tables.targets(keys, columns, rows=None)])
+        .transformations([*tables.transformations(keys, columns), in_order])
+        .x_field("limit_factor")
+        .show_value(VisibilityMode.ALWAYS)
+        .fill_opacity(80)
+        .unit(RATIO)
+        .override_by_name("limit_factor", settings({"unit": "string"}))
+        .min(0)
+        .no_value(NOT_SAMPLED)
+        .span(8)
+        .height(8)
+    )
+
+
+def stall_lengths() -> heatmap.Panel:
+    buckets = gauge("container_stall_duration_seconds_bucket", CONTAINER)
+    stalls = target(f"max by (le) (increase({buckets}[$__rate_interval]))")
+    return (
+        heatmap.Panel()
+        .title("Length of single stalls")
+        .description(
+            "How many stalls of each length, in seconds, were seen while the container was being sampled."
+        )
+        .datasource(DATASOURCE)
+        .interval("30s")
+        .with_target(stalls.range().format(PromQueryFormat.HEATMAP).legend_format("{{le}}"))
+        .calculate(False)
+        .color(
+            heatmap.HeatmapColorOptions()
+            .mode(HeatmapColorMode.SCHEME)
+            .scheme("Oranges")
+            .exponent(0.5)
+            .steps(64)
+        )
+        .y_axis(heatmap.YAxisConfig().unit("s"))
+        .unit(COUNT)
+        .no_value(NOT_SAMPLED)
+        .span(16)
+        .height(8)
+    )
