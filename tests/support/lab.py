@@ -61,6 +61,14 @@ def lab():
 
 
 @pytest.fixture(scope="session")
+def lab_image(lab):
+    """The name of this checkout's image, which is in `lab.image_archive`."""
+    name = "docker.io/lab/throttlescope:dev"
+    lab.command("image", name, ROOT)
+    return name
+
+
+@pytest.fixture(scope="session")
 def lab_api(lab):
     """A real API server, with a scheduler and controllers. One that already runs is used as it is."""
     if not lab.has("--raw", "/readyz"):

@@ -1,0 +1,89 @@
+"""The chart on the lab's node, beside its workloads, under a real Prometheus and Alertmanager."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+import yaml
+
+from tests.deploy import chart
+from tests.e2e.release import NAMESPACE, PATIENCE, VALUES, Release
+from tests.support import prometheus as servers
+from tests.support.lab import ROOT
+from tests.support.waiting import eventually
+
+WORKLOADS = ROOT / "lab" / "workloads.yaml"
+
+
+@pytest.fixture(scope="package")
+def release(lab_image, lab_node):
+    lab_node.command("load")
+    lab_node.kubectl("create", "namespace", NAMESPACE)
+    release = Release(lab_node)
+    try:
+        release.helm("install")
+        lab_node.kubectl("apply", "--filename", WORKLOADS)
+        lab_node.kubectl("label", "--namespace=shop", "--overwrite", "pod/pod-limit", "team=checkout")
+        release.await_rollout()
+        with release.forwarded():
+            eventually(lambda: all_started(lab_node), PATIENCE, every=5)
+            yield release
+    finally:
+        release.uninstall()
+        lab_node.kubectl("delete", "namespace", NAMESPACE, "shop", "defaults", "--ignore-not-found")
+
+
+def all_started(lab):
+    pods = json.loads(lab.kubectl("get", "pods", "--namespace=shop", "--output=json"))["items"]
+    return all(pod["status"]["phase"] == "Running" for pod in pods)
+
+
+@pytest.fixture(scope="package")
+def webhook():
+    """Its `messages` are what Alertmanager has sent."""
+
+    class Receiver(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response_only(200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
+        server.messages = []
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(scope="package")
+def alertmanager(webhook, tmp_path_factory):
+    """The example configuration, with shorter waits."""
+    config = yaml.safe_load((chart.PLAIN / "alertmanager.yaml").read_text())
+    config["route"] |= {"group_wait": "1s", "group_interval": "5s"}
+    for route in config["route"]["routes"]:
+        route["repeat_interval"] = "10s"
+    for receiver in config["receivers"]:
+        receiver["webhook_configs"] = [{"url": f"http://127.0.0.1:{webhook.server_port}"}]
+    with servers.alertmanager(tmp_path_factory.mktemp("alertmanager"), config) as address:
+        yield address
+
+
+@pytest.fixture(scope="package", autouse=True)
+def prometheus(release, alertmanager, tmp_path_factory):
+    """The example scrape job and the chart's rules. It starts first, to gather history during other tests."""
+    folder = tmp_path_factory.mktemp("prometheus")
+    (folder / "rules.yaml").write_text(yaml.safe_dump(chart.rules(VALUES)))
+    config = yaml.safe_load((chart.PLAIN / "scrape.yaml").read_text())
+    config["global"] = {"evaluation_interval": "5s"}
+    config["alerting"] = {"alertmanagers": [{"static_configs": [{"targets": [alertmanager]}]}]}
+    (job,) = config["scrape_configs"]
+    job["scrape_interval"] = "5s"
+    job["kubernetes_sd_configs"][0]["kubeconfig_file"] = str(release.lab.kubeconfig)
+    job["relabel_configs"] += [
+        # It discovers the pod, whose address exists only inside the guest.
+        {"target_label": "__address__", "replacement": release.address},
+        {"target_label": "cluster", "replacement": "lab"},
+    ]
+    with servers.prometheus(folder, config) as server:
+        yield server

@@ -1,0 +1,39 @@
+"""What an engineer types on being paged."""
+
+import json
+import sys
+
+import pytest
+
+from tests.e2e.release import PATIENCE
+from tests.support.lab import run
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.lab
+
+
+def test_top_and_explain_need_no_flags_in_the_agents_pod_and_fit_its_memory(release):
+    def top():
+        lines = release.exec("throttlescope", "top").splitlines()
+        assert any("pod-limit" in line and "shared" in line for line in lines), lines
+
+    eventually(top, PATIENCE)
+    verdict = release.exec("throttlescope", "explain", "shop/saturated-0")
+    assert "shop/saturated-0/app" in verdict
+    assert "kubectl" in verdict
+
+    events = dict(line.split() for line in release.exec("cat", "/sys/fs/cgroup/memory.events").splitlines())
+    assert events["oom"] == "0"
+    (status,) = release.pod()["status"]["containerStatuses"]
+    assert status["restartCount"] == 0
+
+
+def test_top_through_a_port_forward(release):
+    def causes():
+        listing = json.loads(run(sys.executable, "-m", "exporter", "top", "--json", "--url", release.url))
+        found = {(entry["pod"], entry["container"]): entry["cause"] for entry in listing["containers"]}
+        assert found["pod-limit", "a"] == found["pod-limit", "b"] == "shared_limit"
+        assert found["saturated-0", "app"] == "saturated"
+        assert found["best-effort", "app"] == "none"
+
+    eventually(causes, PATIENCE, every=5)
