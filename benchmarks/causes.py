@@ -1,0 +1,73 @@
+"""Whether the agent names the right cause for real pods. Part of `benchmarks.closed_loop`."""
+
+import time
+from collections import defaultdict
+from datetime import datetime
+
+from benchmarks.lab_node import Agent, Json, container, container_status, pods, progress
+
+_WATCH_SECONDS = 75
+_FOR_EVER = 3600
+
+
+def _pod(load: str, limit_millicores: int | None) -> Json:
+    return {"containers": [container(f"load {load} {_FOR_EVER}", limit_millicores)]}
+
+
+# Each pod is named after its cause.
+_ON_A_QUIET_NODE = {
+    "bursts": _pod("1 55 1.6 poisson", 200),
+    "parallel-bursts": _pod("2 35 1.3 poisson", 300),
+    "saturated": _pod("1 50 10 poisson", 100),
+    "shared-limit": {
+        "resources": {"requests": {"cpu": "20m"}, "limits": {"cpu": "120m"}},
+        "containers": [
+            container(f"load 1 30 1.5 poisson {_FOR_EVER} {seed}", None, name=f"app-{seed}")
+            for seed in (2, 3)
+        ],
+    },
+    "none": _pod("1 4 10 poisson", 500),
+}
+_ON_A_BUSY_NODE = {"contention": _pod("1 40 6 poisson", None)}
+_NEIGHBOUR = {"neighbour": _pod("4 100 10 even", None)}
+
+
+def report_causes(agent: Agent) -> bool:
+    progress("watching a pod of each kind")
+    with pods(_ON_A_QUIET_NODE):
+        lines = _watch(agent, list(_ON_A_QUIET_NODE))
+    with pods(_ON_A_BUSY_NODE | _NEIGHBOUR):
+        lines += _watch(agent, list(_ON_A_BUSY_NODE))
+    print(f"\n{'Expected cause':18}Named, and how long after the container started")
+    for right, line in lines:
+        print(line if right else f"{line}  WRONG", flush=True)
+    return all(right for right, _ in lines)
+
+
+def _watch(agent: Agent, names: list[str]) -> list[tuple[bool, str]]:
+    """Right is the expected cause in the end, and never another before it."""
+    changes: dict[tuple[str, str], list[tuple[str, float]]] = defaultdict(list)
+    deadline = time.time() + 4 * _WATCH_SECONDS
+    while time.time() < deadline:
+        for entry in agent.containers():
+            seen = changes[entry["pod"], entry["container"]]
+            if not seen or seen[-1][0] != entry["cause"]:
+                seen.append((entry["cause"], time.time()))
+        if {pod for pod, _ in changes} >= set(names):
+            deadline = min(deadline, time.time() + _WATCH_SECONDS)
+        time.sleep(2)
+
+    lines = []
+    for name in names:
+        expected = name.replace("-", "_")
+        started = datetime.fromisoformat(container_status(name)["state"]["running"]["startedAt"]).timestamp()
+        histories = [seen for (pod, _), seen in changes.items() if pod == name]
+        right = bool(histories) and all(
+            [cause for cause, _ in seen] in ([expected], ["none", expected]) for seen in histories
+        )
+        told = "; ".join(
+            ", ".join(f"{cause} {at - started:.0f} s" for cause, at in seen[1:]) or seen[0][0]
+            for seen in histories
+        )
+        lines.append((right, f"{expected:18}{told}"))
+    return lines

@@ -1,0 +1,90 @@
+"""CPU and peak memory of `throttlescope serve`, all in. Takes about eight minutes; exits with 1 on a miss."""
+
+import math
+import re
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.full_node import TRACE_STEP_SECONDS, full_node
+from benchmarks.targets import Targets
+from tests.support.agent import serving
+from tests.support.api_server import ApiServer
+
+SCRAPE_SECONDS = 15
+WARM_UP_SECONDS = 30
+THROTTLED = 20  # more than the sampler can serve, so that it spends its whole budget
+AS_PROMETHEUS = {"Accept": "application/openmetrics-text;version=1.0.0", "Accept_Encoding": "gzip"}
+
+
+class Footprint(NamedTuple):
+    millicores: float
+    peak_mib: float
+    sampler_millicores: float
+
+
+def measure(containers: int, throttled: int, seconds: int) -> Footprint:
+    with full_node(containers) as full:
+        api = ApiServer(full.node.root.parent)
+        api.put(*full.node.pods)
+        full.throttle(throttled)
+        with serving("--cgroup-root", full.node.root, *api.options) as agent:
+
+            def run(duration: int) -> None:
+                began, played = time.monotonic(), 0
+                for second in range(duration):
+                    if second % 5 == 0:
+                        full.work(5)
+                    if second % SCRAPE_SECONDS == 0:
+                        api.put(full.node.pods[second % len(full.node.pods)])
+                        assert agent.get("/metrics", **AS_PROMETHEUS).status == 200
+                    if second % 10 == 0:
+                        assert agent.get("/healthz").status == agent.get("/readyz").status == 200
+                    while (elapsed := time.monotonic() - began) < second + 1:
+                        for _ in range(due := math.floor(elapsed / TRACE_STEP_SECONDS) - played):
+                            full.play()
+                        played += due
+                        time.sleep(TRACE_STEP_SECONDS / 2 if throttled else 0.2)
+
+            run(WARM_UP_SECONDS)
+            sampler_before = agent.scrape().value("agent_sampler_cpu_seconds_total")
+            cpu_before, began = _cpu_seconds(agent.process.pid), time.monotonic()
+            run(seconds)
+            cpu, elapsed = _cpu_seconds(agent.process.pid) - cpu_before, time.monotonic() - began
+            scrape = agent.scrape()
+            assert len(scrape.series("container_info")) == containers
+            assert bool(scrape.series("container_recommended_limit_cores")) == bool(throttled)
+            sampler = scrape.value("agent_sampler_cpu_seconds_total") - sampler_before
+            peak_kib = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{agent.process.pid}/status").read_text())
+        api.stop()
+    return Footprint(1000 * cpu / elapsed, int(peak_kib[0]) / 1024, 1000 * sampler / elapsed)
+
+
+def _cpu_seconds(pid: int) -> float:
+    """Of all its threads, to the nanosecond. /proc/PID/stat counts in hundredths of a second."""
+    return (
+        sum(int(file.read_text().split()[0]) for file in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+    )
+
+
+def main() -> int:
+    targets = Targets()
+    calm = measure(250, 0, seconds=90)
+    targets.at_most("CPU at 250 containers, nothing throttled", calm.millicores, 15, "millicores")
+    busy = measure(250, THROTTLED, seconds=180)
+    detail = f"of which the sampler {busy.sampler_millicores:.1f}"
+    targets.at_most("CPU at 250 containers, while sampling", busy.millicores, 30, "millicores", detail)
+    detail = f"{calm.peak_mib:.0f} with nothing throttled"
+    targets.at_most("Peak memory at 250 containers", max(calm.peak_mib, busy.peak_mib), 80, "MiB", detail)
+    large = measure(2500, 0, seconds=60)
+    targets.at_most("Peak memory at 2,500 containers", large.peak_mib, 250, "MiB")
+    detail = f"{large.millicores:.0f} millicores"
+    targets.at_most(
+        "CPU at 2,500 containers, beside 250", large.millicores / calm.millicores, 12, "times", detail
+    )
+    return targets.exit_status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
