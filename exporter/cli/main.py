@@ -6,7 +6,7 @@ import sys
 import click
 
 from exporter import __version__, logs
-from exporter.cli import explain, serve, top
+from exporter.cli import explain, report, serve, top
 from exporter.errors import UserError
 
 
@@ -17,6 +17,7 @@ from exporter.errors import UserError
         top.top,
         explain.explain,
         explain.record,
+        report.report,
         serve.demo,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

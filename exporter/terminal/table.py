@@ -5,44 +5,31 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from exporter.logs import printable
+from exporter.terminal.columns import columns
 from exporter.views import words
 from exporter.views.listing import Document
 
-_HEADINGS = ("STALL", "THROT", "USE", "REQ", "LIMIT", "CAUSE", "NEEDS")
+_HEADINGS = ("CONTAINER", "STALL", "THROT", "USE", "REQ", "LIMIT", "CAUSE", "NEEDS")
 REPLAY = "REPLAY of a recorded node, not this machine"
 
 
 def _cells(entry: Document) -> tuple[str, ...]:
     return (
+        entry["target"],
         words.percent(entry["stall_ratio"]),
         words.percent(entry["throttled_period_ratio"]),
         words.cores(entry["usage_cores"]),
         words.cores(entry["request_cores"]),
         words.cores(entry["quota_cores"]),
-        words.UNKNOWN if entry["cause"] == "none" else printable(entry["cause"]),
+        words.UNKNOWN if entry["cause"] == "none" else entry["cause"],
         words.recommendation(entry["recommendation"], entry["recommended_limit_cores"]),
     )
 
 
 def lines(document: Document, width: int, *, shorten: bool) -> Iterator[Text]:
-    """A name that does not fit loses its middle if `shorten`, and else gets a line of its own."""
     entries = document["containers"]
-    names = ["CONTAINER", *(printable(entry["target"]) for entry in entries)]
-    rows = [_HEADINGS, *map(_cells, entries)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    room = max(9, min(max(map(len, names)), width - sum(widths) - len(widths)))
-    styles = ["bold", *(_style(entry) for entry in entries)]
-    for name, cells, style in zip(names, rows, styles, strict=True):
-        if len(name) > room and shorten:
-            name = name[: room // 2] + "…" + name[room // 2 + 1 - room :]
-        elif len(name) > room:
-            yield from (Text(name[at : at + width], style) for at in range(0, len(name), width))
-            name = ""
-        padded = (
-            cell.ljust(size) if heading == "CAUSE" else cell.rjust(size)
-            for heading, cell, size in zip(_HEADINGS, cells, widths, strict=True)
-        )
-        yield Text(" ".join([name.ljust(room), *padded]), style)
+    rows, styles = [_HEADINGS, *map(_cells, entries)], ["bold", *map(_style, entries)]
+    return columns(rows, styles, width, left=[_HEADINGS.index("CAUSE")], shorten=shorten)
 
 
 def _style(entry: Document) -> str:

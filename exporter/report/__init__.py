@@ -1,0 +1,1 @@
+"""The whole cluster by workload, from Prometheus and, for its autoscalers, from the API server."""

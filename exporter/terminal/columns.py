@@ -1,0 +1,34 @@
+"""Plain columns that fit a width."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from rich.text import Text
+
+from exporter.logs import printable
+
+
+def columns(
+    rows: Sequence[Sequence[str]],
+    styles: Sequence[str],
+    width: int,
+    *,
+    left: Collection[int] = (),
+    shorten: bool = False,
+    gap: int = 1,
+) -> Iterator[Text]:
+    """Each row starts with a name. One that does not fit loses its middle if `shorten`, and else gets
+    a line of its own. Other cells are aligned to the right, but for those in `left`."""
+    rows = [[printable(cell) for cell in row] for row in rows]
+    longest_name, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    room = max(len(rows[0][0]), min(longest_name, width - sum(widths) - gap * len(widths)))
+    for (name, *cells), style in zip(rows, styles, strict=True):
+        if len(name) > room and shorten:
+            name = name[: room // 2] + "…" + name[room // 2 + 1 - room :]
+        elif len(name) > room:
+            yield from (Text(name[at : at + width], style) for at in range(0, len(name), width))
+            name = ""
+        padded = (
+            cell.ljust(size) if index in left else cell.rjust(size)
+            for index, (cell, size) in enumerate(zip(cells, widths, strict=True), start=1)
+        )
+        yield Text((" " * gap).join([name.ljust(room), *padded]).rstrip(), style)
