@@ -43,7 +43,7 @@ def board(
     for panel, number in zip(built.panels or [], count(1)):
         panel.id_val = number
     for link in built.links or []:
-        link.placement = None  # the SDK's default hides it in a menu
+        link.placement = None  # type: ignore[assignment]  # the SDK's default hides it in a menu
     return built
 
 

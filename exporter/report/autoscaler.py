@@ -133,7 +133,7 @@ class Autoscaler:
                 yield "diluted", f"It does not scale up, as {dilutes}. The rest runs at {rest}%. {remedy}"
 
     def _idle_sidecars(self, metric: Metric) -> dict[str, float]:
-        """Their requests. Not every sidecar is declared as one, so any but the busiest app container may be."""
+        """Their requests. Few are declared as sidecars, so any but the busiest app container counts."""
         usage: dict[str, float] = {}
         known: dict[str, Container] = {}
         for pod in self._pods:

@@ -14,7 +14,7 @@ Changes = Mapping[str, Change]
 
 def from_limit_range(limit_range: Json, changes: Changes, pods: Sequence[Pod]) -> Iterator[str]:
     for rule in limit_range["spec"].get("limits") or ():
-        most, ratio = (_cores(rule.get(key)) for key in ("max", "maxLimitRequestRatio"))
+        most, default, ratio = (_cores(rule.get(key)) for key in ("max", "default", "maxLimitRequestRatio"))
         if rule["type"] == "Pod":
             limits = {"the pod": _pod_after(changes, pods)} if any(pod.quota_cores for pod in pods) else {}
         else:
@@ -24,10 +24,11 @@ def from_limit_range(limit_range: Json, changes: Changes, pods: Sequence[Pod]) -
                 if rule["type"] == "Container" and not change.of_the_pod
             }
         for who, (limit, request) in limits.items():
-            if limit is None and rule.get("default", {}).get("cpu"):
-                yield f"would put its default of {cores(_cores(rule['default']))} in place of the limit of {who}"
+            if limit is None and default:
+                yield f"would put its default of {cores(default)} in place of the limit of {who}"
             elif most and (limit is None or limit > most):
-                yield f"would refuse {cores(limit) if limit else 'no limit'} for {who}: its maximum is {cores(most)}"
+                asked = cores(limit) if limit else "no limit"
+                yield f"would refuse {asked} for {who}: its maximum is {cores(most)}"
             elif ratio and request and (limit is None or round(limit / request, 6) > ratio):
                 yield f"would refuse it for {who}: a limit may be at most {ratio:g} times the request"
 
@@ -45,7 +46,8 @@ def from_quota(quota: Json, changes: Changes, pods: Sequence[Pod]) -> Iterator[s
         if any(change.limit_cores is None for change in counted.values()):
             yield f"would refuse a pod without a limit{scoped}"
         elif counted and (more := round(_growth(counted) * len(pods), 3)) > left:
-            yield f"would refuse it{scoped}: it takes {cores(more)} more of {name}, and {cores(max(0, left))} is left"
+            short = f"it takes {cores(more)} more of {name}, and {cores(max(0, left))} is left"
+            yield f"would refuse it{scoped}: {short}"
 
 
 def from_vpa(vpa: Json, changes: Changes, _: Sequence[Pod]) -> Iterator[str]:

@@ -152,7 +152,8 @@ class _Reading:
 
     def _latest(self, name: str) -> str:
         """Today's, and for a pod that has ended its last."""
-        return f"{self._series(name)} or {self._over('last', name)} unless {_SAME_POD} {self._series('pod_info')}"
+        alive = self._series("pod_info")
+        return f"{self._series(name)} or {self._over('last', name)} unless {_SAME_POD} {alive}"
 
     def _query(self, expression: str, *labels: str) -> list[tuple[dict[str, str], float]]:
         """`max`, so that two jobs or two Prometheus replicas that scrape one agent do not add up."""

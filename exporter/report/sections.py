@@ -74,7 +74,7 @@ def _summary(report: Document) -> Section:
         f"and {sampling['sampled']} were sampled."
     )
     if sampling["lost_time_ratio"] is not None:
-        seen += f" The sampled ones account for {percent(sampling['lost_time_ratio'])} of the {duration(lost)} lost."
+        seen += f" Those account for {percent(sampling['lost_time_ratio'])} of the {duration(lost)} lost."
     title = f"CPU throttling in the {duration(report['window_seconds'])} to {end:%Y-%m-%d %H:%M} UTC"
     return Section(title, sentences=[seen, *(f"Warning: {warning}" for warning in report["warnings"])])
 

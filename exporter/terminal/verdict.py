@@ -1,6 +1,6 @@
 """The output of `explain`."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -88,11 +88,11 @@ def _strip(strip: Document) -> Iterator[Text]:
 def _cell_states(spans: list[Document], step: float) -> list[str]:
     states = []
     for cell in range(_STRIP_CELLS):
-        covered: Counter[str] = Counter(idle=0)
+        covered = defaultdict(float, idle=0.0)
         for span in spans:
             overlap = min(span["end_seconds"], (cell + 1) * step) - max(span["start_seconds"], cell * step)
             covered[span["state"]] += max(0, overlap)
-        states.append(covered.most_common(1)[0][0])
+        states.append(max(covered, key=covered.__getitem__))
     # A run far shorter than a cell still earns one, or a tight limit would look like a full stop.
     for run, following in pairwise(spans):
         if run["state"] == "running" and following["state"] == "stalled":

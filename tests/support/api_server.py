@@ -17,7 +17,7 @@ TOKEN = "token-that-must-stay-secret"
 
 
 class Call(NamedTuple):
-    verb: str  # list, watch or node
+    verb: str  # list or watch for pods, node, or the plural of another kind
     query: dict
     at: float
 
@@ -25,6 +25,7 @@ class Call(NamedTuple):
 class ApiServer:
     def __init__(self, folder):
         self.pods = {}
+        self.others = []  # objects of other kinds, which can only be listed
         self.calls = []
         self.refusals = {}  # by verb: an HTTP status, or that and its headers
         self.token = TOKEN
@@ -100,6 +101,13 @@ class ApiServer:
         with self._lock:
             return {"metadata": {"resourceVersion": str(len(self._history))}, "items": [*self.pods.values()]}
 
+    def page(self, plural, query):
+        """Two at a time, so that a client has to turn pages."""
+        items = [item for item in self.others if f"{item['kind'].lower()}s" == plural]
+        start = int(query.get("continue", 0))
+        more = {"continue": str(start + 2)} if items[start + 2 :] else {}
+        return {"metadata": more, "items": items[start : start + 2]}
+
     def watch(self, version):
         chunks = queue.SimpleQueue()
         with self._lock:
@@ -121,7 +129,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         api, url = self.server.api, urlsplit(self.path)
         query = dict(parse_qsl(url.query))
-        verb = "node" if "/nodes/" in url.path else "watch" if "watch" in query else "list"
+        verb = "node" if "/nodes/" in url.path else url.path.rpartition("/")[2]
+        if verb == "pods":
+            verb = "watch" if "watch" in query else "list"
         refusal = api.refusals.get(verb)
         api.calls.append(Call(verb, query, time.monotonic()))
         if self.headers.get("Authorization", "").partition(" ")[2] != api.token:
@@ -130,10 +140,10 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer([], *(refusal if isinstance(refusal, tuple) else [refusal]))
         elif verb == "node":
             self._answer([_line({"status": {"allocatable": {"cpu": "7900m"}}})])
+        elif verb == "watch":
+            self._answer(api.watch(int(query["resourceVersion"])))
         else:
-            self._answer(
-                api.watch(int(query["resourceVersion"])) if verb == "watch" else [_line(api.listing())]
-            )
+            self._answer([_line(api.listing() if verb == "list" else api.page(verb, query))])
 
     def _answer(self, chunks, status=200, headers=None):
         with suppress(OSError):  # the agent has hung up

@@ -1,11 +1,17 @@
 """Fixtures that start the lab. There is one lab a machine, so its tests are ordered by what they need."""
 
+import json
 import os
 import shutil
 import subprocess
+import uuid
+from contextlib import closing
 from pathlib import Path
 
+import docker
 import pytest
+
+from tests.support.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
@@ -76,6 +82,30 @@ def lab_api(lab):
     return lab
 
 
+class Namespace:
+    def __init__(self, lab):
+        self.lab, self.name = lab, f"test-{uuid.uuid4().hex[:8]}"
+        lab.kubectl("create", "namespace", self.name)
+        eventually(lambda: lab.has("--namespace", self.name, "serviceaccount/default"))
+
+    def kubectl(self, *args, input=None):
+        return self.lab.kubectl("--namespace", self.name, *args, input=input)
+
+    def create(self, manifest):
+        """Returns the object as the server stored it."""
+        return json.loads(self.kubectl("create", "--filename=-", "--output=json", input=json.dumps(manifest)))
+
+    def get(self, name):
+        return json.loads(self.kubectl("get", name, "--output=json"))
+
+
+@pytest.fixture
+def lab_namespace(lab_api):
+    namespace = Namespace(lab_api)
+    yield namespace
+    lab_api.kubectl("delete", "namespace", namespace.name, "--wait=false")
+
+
 @pytest.fixture(scope="session")
 def lab_node(lab):
     """The control plane and its node, `localhost`."""
@@ -93,6 +123,13 @@ def lab_docker(lab):
         for setting in settings:
             patch.setenv(*setting.split("="))
         yield lab
+
+
+@pytest.fixture(scope="session")
+def lab_docker_image(lab_image, lab_docker):
+    with lab_docker.image_archive.open("rb") as archive, closing(docker.from_env(timeout=900)) as engine:
+        engine.images.load(archive)
+    return lab_image
 
 
 def pytest_configure():

@@ -68,6 +68,9 @@ class Node:
 
     def remove(self, path):
         shutil.rmtree(self.folder(path).rename(self.root.with_name("removed")))
+        self._counters = {
+            kept: c for kept, c in self._counters.items() if not f"{kept}/".startswith(f"{path}/")
+        }
 
     def start(self, pod, pod_cores=None):
         """Makes its cgroups as the kubelet would, but for the pod's quota. `publish` then lists it."""

@@ -35,3 +35,12 @@ class Scrape:
 
     def by(self, label, name, **labels):
         return {has[label]: value for has, value in self.series(name, **labels)}
+
+
+def assert_counters_never_step_back(scrapes):
+    highest = {}
+    for scrape in scrapes:
+        for key, value in scrape.samples.items():
+            if key[0].endswith("_total"):
+                assert value >= highest.get(key, 0), key
+                highest[key] = value
