@@ -7,6 +7,7 @@ import socket
 import sys
 from typing import Any
 
+from waitress.channel import HTTPChannel
 from waitress.server import create_server
 
 from exporter.errors import UserError
@@ -42,9 +43,19 @@ def exit_on_signals() -> None:
         signal.signal(number, lambda *_: sys.exit(0))
 
 
+class _OneAtATime(HTTPChannel):
+    """Hangs up on a client that asks ahead: answers that it never read would pile up in memory."""
+
+    def received(self, data: bytes) -> bool:
+        accepted = super().received(data)
+        if len(self.requests) > 1:
+            self.will_close = True
+        return accepted
+
+
 def create(app: Any, listener: socket.socket) -> Any:
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    return create_server(
+    server: Any = create_server(
         app,
         sockets=[listener],
         threads=4,
@@ -58,3 +69,5 @@ def create(app: Any, listener: socket.socket) -> Any:
         outbuf_overflow=1 << 30,  # never spill to a file: the root is read-only
         ident="throttlescope",
     )
+    server.channel_class = _OneAtATime
+    return server

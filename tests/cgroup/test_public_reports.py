@@ -193,4 +193,4 @@ def test_a_cgroup_that_vanishes_between_listing_and_reading(node, caplog, code):
 
     scrape = node.agent(files=Vanishing()).step().scrape()
     assert scrape.by("pod", "container_info") == {"other": 1}
-    assert not (still_open or caplog.records or scrape.value("agent_errors_total", source="cgroup"))
+    assert (still_open, caplog.records, scrape.value("agent_errors_total", source="cgroup")) == (set(), [], 0)

@@ -60,7 +60,7 @@ class Node:
         self.write(path, "cpu.max", _cpu_max(cores))
 
     def spend(self, path, **growth):
-        """Adds to `periods`, `throttled_periods`, and seconds of `usage`, `throttled`, `local`, `pressure`."""
+        """Adds to `periods`, `throttled_periods`, or seconds: `usage`, `throttled`, `local`, `pressure`."""
         self._counters[path].update(growth)
         for name, text in self._texts(path).items():
             if (self.folder(path) / name).exists():
