@@ -1,0 +1,75 @@
+"""Bad input ends in one line with the cause and the remedy."""
+
+import socket
+
+import pytest
+
+from tests.support.agent import throttlescope
+from tests.support.prometheus import free_address
+
+
+def assert_one_line(done, status, *words):
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (status, "", 1), done.stderr
+    for word in words:
+        assert word in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ("serve --interval 0", "not a number from"),
+        ("serve --interval nan", "not a number from"),
+        ("serve --listen 9737", "HOST:PORT"),
+        ("serve --sampler-budget lots", "such as 500m"),
+        ("serve --omit-metrics container_thread", "the nearest is container_threads"),
+        ("serve --pod-labels a.b,a_b", "would both become"),
+        ("metrics --no-kubernetes --pods-file x", "only one of"),
+        ("explain", "either a TARGET"),
+        ("explain x --what-if 0", "between 1m and"),
+        ("report --prometheus x --window soon", "such as 30m"),
+        ("report --prometheus x --header nocolon", "Name: value"),
+        ("frobnicate", "No such command"),
+    ],
+)
+def test_wrong_usage(arguments, complaint):
+    assert_one_line(throttlescope(*arguments.split()), 2, complaint, "--help")
+
+
+def test_a_root_that_is_missing_or_holds_no_cgroups(tmp_path):
+    assert_one_line(
+        throttlescope("metrics", "--cgroup-root", tmp_path / "no"), 1, "No such file", "--cgroup-root"
+    )
+    assert_one_line(
+        throttlescope("metrics", "--cgroup-root", tmp_path), 1, "holds no cgroups", "--cgroup-root"
+    )
+
+
+def test_a_busy_port(node):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        done = throttlescope("serve", *node.options, "--listen", f"127.0.0.1:{busy.getsockname()[1]}")
+    assert_one_line(done, 1, "already in use", "--listen")
+
+
+@pytest.mark.parametrize("option", ["--kubeconfig", "--pods-file"])
+@pytest.mark.parametrize("content", [None, b"", b"token: [hunter2", b"- a list", b"\xff\xfe\x00"])
+def test_a_bad_file(node, tmp_path, option, content):
+    if content is not None:
+        (tmp_path / "bad").write_bytes(content)
+    done = throttlescope("metrics", "--cgroup-root", node.root, option, tmp_path / "bad")
+    assert_one_line(done, 1, "/bad", "kubectl")
+    assert "hunter2" not in done.stderr
+
+
+def test_one_reading_needs_the_api_server_now(node, api_server):
+    api_server.refusals["list"] = 403
+    done = throttlescope("metrics", "--cgroup-root", node.root, *api_server.options)
+    assert_one_line(done, 1, "403", "`list` and `watch` on pods")
+
+
+def test_an_unknown_target_gets_the_nearest(capture_v2):
+    options = ["--cgroup-root", capture_v2 / "t1/cgroup", "--pods-file", capture_v2 / "pods.json"]
+    assert_one_line(throttlescope("explain", "shop/saturated", *options), 1, "shop/saturated-0/app")
+
+
+def test_no_agent_at_the_url():
+    assert_one_line(throttlescope("top", "--url", free_address()), 1, "No agent answers", "port-forward")

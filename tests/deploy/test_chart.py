@@ -1,0 +1,126 @@
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from exporter import __version__
+from tests.deploy.chart import CHART, EXAMPLES, PLAIN, render, template
+from tests.support.lab import ROOT, run
+from tests.support.programs import require
+
+BUILT_IN = {"ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Service", "DaemonSet"}
+
+
+def test_the_defaults_need_no_crd_and_no_privilege():
+    objects = render()
+    assert objects.keys() == BUILT_IN
+    pod = objects["DaemonSet"][0]["spec"]["template"]["spec"]
+    (agent,) = pod["containers"]
+    assert not {"hostPID", "hostNetwork", "hostIPC"} & pod.keys()
+    assert pod["securityContext"]["runAsNonRoot"]
+    assert pod["securityContext"]["seccompProfile"] == {"type": "RuntimeDefault"}
+    assert agent["securityContext"]["capabilities"] == {"drop": ["ALL"]}
+    assert agent["securityContext"]["readOnlyRootFilesystem"]
+    assert [mount["readOnly"] for mount in agent["volumeMounts"]] == [True]
+    assert agent["resources"]["requests"].keys() - agent["resources"]["limits"].keys() == {"cpu"}
+    grants = {rule["resources"][0]: rule["verbs"] for rule in objects["ClusterRole"][0]["rules"]}
+    assert grants == {"pods": ["list", "watch"], "nodes": ["get"]}
+
+
+def test_one_version_everywhere():
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == __version__
+    assert f"ARG VERSION={__version__}\n" in (ROOT / "Dockerfile").read_text()
+
+
+@pytest.mark.parametrize(
+    ("value", "kind", "field"),
+    [("podMonitor", "PodMonitor", "podMetricsEndpoints"), ("monitor", "ServiceMonitor", "endpoints")],
+)
+def test_monitors_keep_the_workloads_labels_and_whole_series(value, kind, field):
+    (endpoint,) = render({"prometheus": {value: {"enabled": True}}})[kind][0]["spec"][field]
+    _, instance, dropped = endpoint["relabelings"]
+    assert endpoint["honorLabels"]
+    assert (instance["sourceLabels"], instance["targetLabel"]) == (
+        ["__meta_kubernetes_pod_node_name"],
+        "instance",
+    )
+    assert dropped == {"action": "labeldrop", "regex": "container|pod|namespace"}
+
+
+def test_dashboards_arrive_unchanged():
+    maps = render({"dashboards": {"enabled": True}})["ConfigMap"]
+    shipped = {name: json.loads(text) for each in maps for name, text in each["data"].items()}
+    assert shipped == {
+        f"throttlescope-{p.name}": json.loads(p.read_text()) for p in ROOT.glob("dashboards/*.json")
+    }
+
+
+def test_the_openshift_constraints_are_for_the_agents_account_alone():
+    (constraints,) = render({"securityContextConstraints": {"enabled": True}})["SecurityContextConstraints"]
+    assert constraints["users"] == ["system:serviceaccount:agents:ts-throttlescope"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "named"),
+    [
+        ("prometheus.podmonitor.enabled=true", "podmonitor"),
+        ("dashbords.enabled=true", "dashbords"),
+        ("dashboards.enabled=yes", "enabled"),
+        ("agent.samplerBudget=lots", "samplerBudget"),
+        ("prometheusRule.alerts.ContainerCPUStalled.for=soon", "for"),
+        ("service.port=70000", "port"),
+    ],
+)
+def test_a_misspelt_or_ill_typed_value_is_refused(setting, named):
+    done = subprocess.run(
+        [require("helm"), "template", CHART, "--set", setting], capture_output=True, text=True
+    )
+    assert done.returncode
+    assert named in done.stderr
+
+
+def test_as_a_subchart(tmp_path):
+    shutil.copytree(CHART, tmp_path / "charts" / "throttlescope")
+    dependency = {"name": "throttlescope", "version": "*", "condition": "throttlescope.enabled"}
+    parent = {"apiVersion": "v2", "name": "platform", "version": "1.0.0", "dependencies": [dependency]}
+    (tmp_path / "Chart.yaml").write_text(json.dumps(parent))
+    values = {"global": {"anything": 1}, "throttlescope": {"enabled": True, "dashboards": {"enabled": True}}}
+    assert render(values, chart=tmp_path).keys() == BUILT_IN | {"ConfigMap"}
+
+
+def test_the_plain_rules_file_is_the_charts():
+    require("helm")
+    fresh = run(PLAIN / "render-rules", "--set", "agent.podLabels={team}")
+    assert (PLAIN / "rules.yaml").read_text() == fresh, "run `make generated`"
+
+
+@pytest.fixture(scope="module")
+def operator_kinds(lab_api):
+    """prometheus-operator's schemas are not ours to ship. Without OPERATOR_CRDS, its kinds go unchecked."""
+    if not (folder := os.environ.get("OPERATOR_CRDS")):
+        yield set()
+        return
+    lab_api.kubectl("apply", "--server-side", "--filename", folder)
+    lab_api.kubectl("wait", "--for=condition=Established", "--filename", folder)
+    yield {yaml.safe_load(path.read_text())["spec"]["names"]["kind"] for path in Path(folder).glob("*.yaml")}
+    lab_api.kubectl("delete", "--filename", folder)
+
+
+@pytest.mark.lab
+@pytest.mark.parametrize("example", [None, *EXAMPLES], ids=lambda path: path.stem if path else "defaults")
+def test_a_real_api_server_accepts_it_strictly(lab_namespace, operator_kinds, example):
+    values = yaml.safe_load(example.read_text()) if example else {}
+    rendered = template(values | {"namespaceOverride": lab_namespace.name}, "--kube-version=1.34.0")
+    checked = [
+        item
+        for item in yaml.safe_load_all(rendered)
+        if item and ("coreos" not in item["apiVersion"] or item["kind"] in operator_kinds)
+    ]
+    arguments = ["create", "--dry-run=server", "--validate=strict", "--filename=-"]
+    assert len(lab_namespace.kubectl(*arguments, input=yaml.safe_dump_all(checked)).splitlines()) == len(
+        checked
+    )

@@ -1,0 +1,146 @@
+"""What the report makes of HPAs, LimitRanges, ResourceQuotas and VPAs."""
+
+import json
+
+import pytest
+
+APIS = {"HorizontalPodAutoscaler": "autoscaling/v2", "LimitRange": "v1", "ResourceQuota": "v1"}
+
+
+def cpu(percent, container=None):
+    source = {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": percent}}
+    if container:
+        return {"type": "ContainerResource", "containerResource": source | {"container": container}}
+    return {"type": "Resource", "resource": source}
+
+
+def manifest(kind, name, spec, status=None):
+    metadata = {"name": name, "namespace": "shop"}
+    return {"apiVersion": APIS.get(kind), "kind": kind, "metadata": metadata, "spec": spec, "status": status}
+
+
+def hpa(workload, *metrics, status=None, **spec):
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": workload}
+    spec = {"scaleTargetRef": target, "maxReplicas": 10, "metrics": metrics} | spec
+    return manifest("HorizontalPodAutoscaler", workload, spec, status)
+
+
+def vpa(workload, **spec):
+    return manifest(
+        "VerticalPodAutoscaler", workload, {"targetRef": {"kind": "Deployment", "name": workload}} | spec
+    )
+
+
+@pytest.fixture
+def given(report, api_server):
+    def given(*objects):
+        api_server.others = objects
+        return report("--kubeconfig", api_server.kubeconfig)["workloads"]
+
+    return given
+
+
+def test_percentages_and_replicas_today_and_after(given):
+    targets = {"web": 50, "uneven": 50, "quiet": 50, "db": 50, "capped": 95}
+    workloads = given(*(hpa(name, cpu(percent), maxReplicas=6) for name, percent in targets.items()))
+
+    def outcomes(name):
+        (autoscaler,) = workloads[name]["autoscalers"]
+        return [each and tuple(each.values()) for each in (autoscaler["today"], autoscaler["after"])]
+
+    assert outcomes("web") == [(305, 7, 6, False)] * 2
+    assert outcomes("uneven") == [(133, 6, 6, False), None]
+    assert outcomes("quiet") == [(9, 1, 1, False), None]
+    assert outcomes("db") == [(80, 4, 4, False), (40, 2, 2, False)]  # its request doubles with its limit
+    assert outcomes("capped") == [(100, 1, 1, False), (160, 2, 2, True)]
+
+
+def test_other_metrics_count_by_the_hpas_own_reading(given):
+    queue = {"metric": {"name": "queue"}}
+    wanted = {
+        "type": "External",
+        "external": queue | {"target": {"type": "AverageValue", "averageValue": "500m"}},
+    }
+    read = {"type": "External", "external": queue | {"current": {"averageValue": "2"}}}
+    status = {"currentReplicas": 1, "currentMetrics": [{"type": ""}, read]}
+    (autoscaler,) = given(hpa("quiet", cpu(50), wanted, status=status))["quiet"]["autoscalers"]
+    assert autoscaler["today"]["wanted_replicas"] == 4
+
+
+@pytest.mark.parametrize(
+    ("workload", "metric", "finding"),
+    [
+        ("capped", cpu(91), "never scale up on CPU: limits cap it at 100%"),
+        ("capped", cpu(90), None),
+        ("diluted", cpu(70), "never scale up on CPU: logs reserves 250m and is idle, so it tops out at 66%"),
+        ("diluted", cpu(70, "app"), None),
+        ("meshed", cpu(50), "proxy reserves 100m and is idle. The rest runs at 80%"),
+        ("no-request", cpu(50), "<unknown> and cannot scale on CPU: container logs has no CPU request"),
+        ("no-request", cpu(50, "app"), None),
+    ],
+)
+def test_findings(given, workload, metric, finding):
+    (autoscaler,) = given(hpa(workload, metric))[workload]["autoscalers"]
+    assert [finding in each["text"] for each in autoscaler["findings"]] == ([True] if finding else [])
+
+
+def limit_range(**rule):
+    return manifest("LimitRange", "bounds", {"limits": [{"type": "Container"} | rule]})
+
+
+def quota(name, hard, used):
+    return manifest("ResourceQuota", "budget", {"hard": {name: hard}}, {"used": {name: used}})
+
+
+@pytest.mark.parametrize(
+    ("obstacle", "refused"),
+    [
+        (limit_range(max={"cpu": "900m"}), {"db"}),
+        (limit_range(maxLimitRequestRatio={"cpu": "5"}), {"web"}),
+        (limit_range(type="Pod", max={"cpu": "100m"}), {"web", "shared"}),
+        (quota("limits.cpu", "10", "9650m"), {"web", "db"}),
+        (quota("requests.cpu", "10", "9900m"), {"db"}),
+        (vpa("web"), {"web"}),
+        (vpa("web", updatePolicy={"updateMode": "Off"}), set()),
+        (vpa("web", resourcePolicy={"containerPolicies": [{"containerName": "*", "mode": "Off"}]}), set()),
+    ],
+)
+def test_obstacles(given, obstacle, refused):
+    assert {name for name, workload in given(obstacle).items() if workload["obstacles"]} == refused
+
+
+def test_a_malformed_object_or_a_refusal_costs_only_its_part(report, api_server):
+    api_server.others = [hpa("web", {"type": "Novel"}), hpa("quiet", cpu(50))]
+    api_server.refusals["limitranges"] = 403
+    document = report("--kubeconfig", api_server.kubeconfig)
+    assert document["workloads"]["quiet"]["autoscalers"]
+    assert [warning.split()[0] for warning in document["warnings"]] == [
+        "LimitRanges",
+        "HorizontalPodAutoscaler",
+    ]
+
+
+def test_a_kubeconfig_needs_one_cluster(run_report, api_server):
+    done = run_report("--kubeconfig", api_server.kubeconfig)
+    assert done.returncode == 1
+    assert "--selector, such as cluster=" in done.stderr
+
+
+@pytest.mark.lab
+def test_with_objects_as_a_real_api_server_stores_them(run_report, lab_api):
+    lab_api.kubectl("create", "namespace", "odd")
+    try:
+        for made in (hpa("api", cpu(50)), limit_range(max={"cpu": "250m"}), quota("limits.cpu", "100m", "0")):
+            made["metadata"]["namespace"] = "odd"
+            lab_api.kubectl("create", "--filename=-", input=json.dumps(made))
+        done = run_report("--namespace=odd", "--kubeconfig", lab_api.kubeconfig)
+    finally:
+        lab_api.kubectl("delete", "namespace", "odd")
+    said = " ".join(done.stdout.split())
+    assert "odd/api 50% 1 100%: wants 2 100%: wants 2" in said
+    assert "LimitRange odd/bounds would refuse 400m for container app: its maximum is 250m." in said
+    assert (
+        "ResourceQuota odd/budget would refuse it: it takes 200m more of limits.cpu, and 100m is left."
+        in said
+    )
+    assert "Warning" not in said
