@@ -51,7 +51,8 @@ def show(console: Console, document: Document) -> None:
         for line in _strip(document["strip"]):
             verbatim(line)
     if document["predictions"]:
-        heading("At other limits", " of the pod" * (document["cause"] == "shared_limit"))
+        at_best = " (at best: it may want more than was seen)" * (document["recommendation"] == "at_least")
+        heading("At other limits", " of the pod" * (document["cause"] == "shared_limit") + at_best)
         for line in _curve(document):
             verbatim(line)
     for note in document["notes"]:

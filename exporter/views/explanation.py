@@ -41,7 +41,7 @@ def explanation(
         "target_delay_ratio": target_delay,
         "verdict": verdict.headline(row),
         "evidence": verdict.reasons(row),
-        "strip": _strip(row.answer.strip) if row.answer and row.answer.strip.spans else None,
+        "strip": _strip(row.answer.strip, row.cpus) if row.answer and row.answer.strip.spans else None,
         "predictions": [
             {
                 "limit_cores": rounded(prediction.limit_cores),
@@ -78,7 +78,7 @@ def _steps(low: float, high: float, count: int) -> list[float]:
     return [low * (high / low) ** (step / count) for step in range(count + 1)]
 
 
-def _strip(strip: Strip) -> Document:
+def _strip(strip: Strip, cpus: int | None) -> Document:
     return {
         "seconds": rounded(strip.seconds),
         "period_starts_seconds": [rounded(start) for start in strip.period_starts],
@@ -87,7 +87,7 @@ def _strip(strip: Strip) -> Document:
                 "start_seconds": rounded(span.start_seconds),
                 "end_seconds": rounded(span.end_seconds),
                 "state": span.state,
-                "cpus": round(span.cpus, 2),
+                "cpus": round(min(span.cpus, cpus or span.cpus), 2),  # the kernel posts usage in lumps
             }
             for span in strip.spans
         ],
