@@ -3,13 +3,16 @@
 import statistics
 import sys
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
 from types import SimpleNamespace
 from typing import NamedTuple
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from benchmarks.full_node import TRACE_STEP_SECONDS, FullNode, full_node
-from benchmarks.reading import cpu_seconds, round_and_bare_seconds
+from benchmarks.reading import cpu_seconds, rounds_beside_bare
 from benchmarks.targets import Targets
 from exporter.metrics.exposition import Collector, Renderer
 from tests.support.scrape import Scrape
@@ -24,28 +27,28 @@ class Seconds(NamedTuple):
     bare_scrape: float
 
 
-def measure(containers: int) -> Seconds:
-    with full_node(containers) as full:
-        agent = full.node.agent()
+def rounds(full: FullNode) -> Iterator[Seconds]:
+    agent = full.node.agent()
+    collector = Collector(agent)
+    renderer = Renderer(collector)
 
-        def five_seconds() -> None:
-            full.work(5)
-            agent.reader.host.sleep(5)
+    def five_seconds() -> None:
+        full.work(5)
+        agent.reader.host.sleep(5)
 
-        reading = round_and_bare_seconds(agent.reader, five_seconds, ROUNDS)
-        collector = Collector(agent)
-        renderer = Renderer(collector)
+    for reading in rounds_beside_bare(agent.reader, five_seconds):
+        agent.read()
+        ready_made = SimpleNamespace(collect=list(collector.collect()).copy)
+        ours = cpu_seconds(lambda: renderer.render(generate_latest, CONTENT_TYPE_LATEST))
+        yield Seconds(*reading, ours, cpu_seconds(partial(generate_latest, ready_made)))
 
-        def scrapes() -> tuple[float, float]:
-            five_seconds()
-            agent.read()
-            ready_made = SimpleNamespace(collect=list(collector.collect()).copy)
-            ours = cpu_seconds(lambda: renderer.render(generate_latest, CONTENT_TYPE_LATEST))
-            return ours, cpu_seconds(lambda: generate_latest(ready_made))
 
-        return Seconds(
-            *reading, *map(statistics.median, zip(*(scrapes() for _ in range(ROUNDS)), strict=True))
-        )
+def measure(*sizes: int) -> list[Seconds]:
+    """Medians. The sizes take turns, so that a noisy moment meets them all."""
+    with ExitStack() as nodes:
+        running = [rounds(nodes.enter_context(full_node(size))) for size in sizes]
+        taken = [[next(each) for each in running] for _ in range(ROUNDS)]
+    return [Seconds(*map(statistics.median, zip(*own, strict=True))) for own in zip(*taken, strict=True)]
 
 
 def series_per_container(full: FullNode) -> tuple[float, int]:
@@ -71,15 +74,11 @@ def series_per_container(full: FullNode) -> tuple[float, int]:
 
 
 def main() -> int:
-    targets, small, large = Targets(), measure(250), measure(2500)
-
-    def compare(what: str, ours: float, floor: float, target: float) -> None:
-        targets.at_most(what, ours / floor, target, "times", f"{ours * 1e3:.1f} ms, {floor * 1e3:.1f} ms")
-
-    compare("A scrape, beside prometheus_client alone", small.scrape, small.bare_scrape, 2)
-    compare("A reading, beside bare pread on tmpfs", small.reading, small.bare_reading, 4)
-    compare("A reading at 2,500 containers, beside 250", large.reading, small.reading, 12)
-    compare("A scrape at 2,500 containers, beside 250", large.scrape, small.scrape, 12)
+    targets, (small, large) = Targets(), measure(250, 2500)
+    targets.beside("A scrape, beside prometheus_client alone", small.scrape, small.bare_scrape, target=2)
+    targets.beside("A reading, beside bare pread on tmpfs", small.reading, small.bare_reading, target=4)
+    targets.beside("A reading at 2,500 containers, beside 250", large.reading, small.reading, target=12)
+    targets.beside("A scrape at 2,500 containers, beside 250", large.scrape, small.scrape, target=12)
     with full_node(4) as full:
         calm, more = series_per_container(full)
     targets.at_most("Series per container, its pod's included", calm, 20, "series")

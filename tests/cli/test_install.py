@@ -1,4 +1,4 @@
-"""The command, installed outside the checkout. It borrows this environment's dependencies, to need no network."""
+"""The command, installed outside the checkout. To need no network it borrows our dependencies."""
 
 import shutil
 import subprocess
