@@ -79,11 +79,9 @@ def prometheus(release, alertmanager, tmp_path_factory):
     config["alerting"] = {"alertmanagers": [{"static_configs": [{"targets": [alertmanager]}]}]}
     (job,) = config["scrape_configs"]
     job["scrape_interval"] = "5s"
-    job["kubernetes_sd_configs"][0]["kubeconfig_file"] = str(release.lab.kubeconfig)
-    job["relabel_configs"] += [
-        # It discovers the pod, whose address exists only inside the guest.
-        {"target_label": "__address__", "replacement": release.address},
-        {"target_label": "cluster", "replacement": "lab"},
-    ]
+    # Debian builds Prometheus without Kubernetes discovery, so this states what it would have found.
+    del job["kubernetes_sd_configs"]
+    found = {"__meta_kubernetes_pod_node_name": release.pod()["spec"]["nodeName"], "cluster": "lab"}
+    job["static_configs"] = [{"targets": [release.address], "labels": found}]
     with servers.prometheus(folder, config) as server:
         yield server

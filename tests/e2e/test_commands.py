@@ -28,6 +28,28 @@ def test_top_and_explain_need_no_flags_in_the_agents_pod_and_fit_its_memory(rele
     assert status["restartCount"] == 0
 
 
+def test_the_report(release, prometheus):
+    def said():
+        options = [
+            "--prometheus",
+            prometheus.url,
+            "--kubeconfig",
+            release.lab.kubeconfig,
+            "--window=2m",
+            "--json",
+        ]
+        workloads = json.loads(run(sys.executable, "-m", "exporter", "report", *options))["workloads"]
+        by_name = {workload["workload"]: workload for workload in workloads}
+        assert workloads[0]["workload"] == "pod-limit"
+        assert workloads[0]["containers"][0]["recommended_limit_cores"]
+        assert by_name["sidecar"]["reserved_per_pod"]["sidecar_cores"] == 0.1
+        (autoscaler,) = by_name["bursty"]["autoscalers"]
+        assert (autoscaler["target_percent"], autoscaler["ceiling_percent"]) == (50, 300)
+        assert 60 < autoscaler["today"]["utilization_percent"] < 140
+
+    eventually(said, PATIENCE, every=5)
+
+
 def test_top_through_a_port_forward(release):
     def causes():
         listing = json.loads(run(sys.executable, "-m", "exporter", "top", "--json", "--url", release.url))
