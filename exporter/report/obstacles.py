@@ -27,7 +27,7 @@ def from_limit_range(limit_range: Json, changes: Changes, pods: Sequence[Pod]) -
             if limit is None and default:
                 yield f"would put its default of {cores(default)} in place of the limit of {who}"
             elif most and (limit is None or limit > most):
-                asked = cores(limit) if limit else "no limit"
+                asked = f"a limit of {cores(limit)}" if limit else "no limit"
                 yield f"would refuse {asked} for {who}: its maximum is {cores(most)}"
             elif ratio and request and (limit is None or round(limit / request, 6) > ratio):
                 yield f"would refuse it for {who}: a limit may be at most {ratio:g} times the request"

@@ -9,7 +9,7 @@ from exporter.report.prometheus import Prometheus
 
 RECENT_SECONDS = 300  # what stands for "now", as an autoscaler sees it
 _STEPS = 150
-_NAMES = "cluster, namespace, workload, workload_kind, pod, container"
+_POD_LABELS = ("namespace", "workload", "workload_kind", "pod", "container")
 _SAME_POD = "on (cluster, namespace, pod)"
 
 
@@ -52,9 +52,7 @@ class _Reading:
         self.fleet = Fleet(window, source.at)
         self._source = source
         self._window = window
-        self._of_nodes = {
-            label: value for label, value in selector.items() if label not in _NAMES.split(", ")[1:]
-        }
+        self._of_nodes = {label: value for label, value in selector.items() if label not in _POD_LABELS}
         self._of_pods = selector | ({"namespace": namespace} if namespace else {})
 
     def counters(self) -> None:
@@ -157,7 +155,7 @@ class _Reading:
 
     def _query(self, expression: str, *labels: str) -> list[tuple[dict[str, str], float]]:
         """`max`, so that two jobs or two Prometheus replicas that scrape one agent do not add up."""
-        return self._source.query(f"max by ({', '.join([_NAMES, *labels])}) ({expression})")
+        return self._source.query(f"max by ({', '.join(['cluster', *_POD_LABELS, *labels])}) ({expression})")
 
     def _pod(self, labels: dict[str, str]) -> Pod:
         name = WorkloadName(*(labels.get(label, "") for label in WorkloadName._fields))

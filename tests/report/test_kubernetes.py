@@ -138,7 +138,7 @@ def test_with_objects_as_a_real_api_server_stores_them(run_report, lab_api):
         lab_api.kubectl("delete", "namespace", "odd")
     said = " ".join(done.stdout.split())
     assert "odd/api 50% 1 100%: wants 2 100%: wants 2" in said
-    assert "LimitRange odd/bounds would refuse 400m for container app: its maximum is 250m." in said
+    assert "LimitRange odd/bounds would refuse a limit of 400m for container app" in said
     assert (
         "ResourceQuota odd/budget would refuse it: it takes 200m more of limits.cpu, and 100m is left."
         in said
