@@ -16,7 +16,9 @@ def cpu(percent, container=None):
 
 def manifest(kind, name, spec, status=None):
     metadata = {"name": name, "namespace": "shop"}
-    return {"apiVersion": APIS.get(kind), "kind": kind, "metadata": metadata, "spec": spec, "status": status}
+    return {"apiVersion": APIS.get(kind), "kind": kind, "metadata": metadata, "spec": spec} | (
+        {"status": status} if status else {}
+    )
 
 
 def hpa(workload, *metrics, status=None, **spec):
