@@ -1,5 +1,6 @@
 """Records the lab's node for `throttlescope demo`. It runs in the guest, with the standard library alone:
 
+kubectl -n shop delete pod crashing  # restarts cannot be played in a loop
 lab/lab ssh python3 - <lab/record_demo.py >exporter/demo/node.json.gz
 """
 

@@ -4,6 +4,7 @@ import pty
 import re
 import signal
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -44,7 +45,10 @@ def test_piped_it_is_one_plain_table_of_80_columns(demo):
 def test_in_a_terminal_it_is_live_until_interrupted(demo, no_color):
     ours, theirs = pty.openpty()
     env = os.environ | {"TERM": "xterm", "NO_COLOR": no_color, "COLUMNS": "80", "LINES": "24"}
-    with subprocess.Popen([*COMMAND, "top", "--url", demo.url], stdout=theirs, env=env) as process:
+    # A test run in the background inherits an ignored SIGINT.
+    interruptible = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    command = [*COMMAND, "top", "--url", demo.url]
+    with subprocess.Popen(command, stdout=theirs, env=env, preexec_fn=interruptible) as process:
         os.close(theirs)
         shown = b""
         while shown.count(b"Ctrl-C") < 2:
@@ -52,7 +56,7 @@ def test_in_a_terminal_it_is_live_until_interrupted(demo, no_color):
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == 0
     os.close(ours)
-    assert b"4 of 12 losing time" in shown
+    assert b"4 of 11 losing time" in shown
     assert bool(re.search(rb"\x1b\[[\d;]*m", shown)) != bool(no_color)
 
 

@@ -29,9 +29,11 @@ def server():
     with HTTPServer(("127.0.0.1", 0), Handler) as stand_in:
         stand_in.answer, stand_in.requests = (200, EMPTY), []
         stand_in.address = f"127.0.0.1:{stand_in.server_port}"
-        stand_in.start = threading.Thread(target=stand_in.serve_forever, args=(0.02,), daemon=True).start
+        thread = threading.Thread(target=stand_in.serve_forever, args=(0.02,), daemon=True)
+        stand_in.start = thread.start
         yield stand_in
-        stand_in.shutdown()
+        if thread.is_alive():
+            stand_in.shutdown()
 
 
 def failure(url, *options):

@@ -41,7 +41,7 @@ def test_from_the_ranking_to_the_fix(visit, demo):
     page = visit(demo, "/")
     assert "Replay" in page.inner_text(".replay")
     assert "shop/pod-limit" in page.locator("tbody tr").first.inner_text()
-    assert "510m reserved" in page.inner_text(".legend")
+    assert "500m reserved" in page.inner_text(".legend")
     page.get_by_role("link", name="shop/bursty").click()
     assert page.inner_text("h1").startswith("Stalled")
     for state in ("running", "stalled"):
