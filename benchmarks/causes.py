@@ -2,9 +2,10 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Collection
 from datetime import datetime
 
-from benchmarks.lab_node import Agent, Json, container, container_status, pods, progress
+from benchmarks.lab_node import Agent, Json, container, container_statuses, pods, progress
 
 _WATCH_SECONDS = 75
 _FOR_EVER = 3600
@@ -37,14 +38,14 @@ def report_causes(agent: Agent) -> bool:
     with pods(_ON_A_QUIET_NODE):
         lines = _watch(agent, list(_ON_A_QUIET_NODE))
     with pods(_ON_A_BUSY_NODE | _NEIGHBOUR):
-        lines += _watch(agent, list(_ON_A_BUSY_NODE))
-    print(f"\n{'Expected cause':18}Named, and how long after the container started")
+        lines += _watch(agent, list(_ON_A_BUSY_NODE), _NEIGHBOUR)
+    print(f"\n{'Expected cause':18}Named, and how long after the last container of the scene started")
     for right, line in lines:
         print(line if right else f"{line}  WRONG", flush=True)
     return all(right for right, _ in lines)
 
 
-def _watch(agent: Agent, names: list[str]) -> list[tuple[bool, str]]:
+def _watch(agent: Agent, names: list[str], neighbours: Collection[str] = ()) -> list[tuple[bool, str]]:
     """Right is the expected cause in the end, and never another before it."""
     changes: dict[tuple[str, str], list[tuple[str, float]]] = defaultdict(list)
     deadline = time.time() + 4 * _WATCH_SECONDS
@@ -60,7 +61,7 @@ def _watch(agent: Agent, names: list[str]) -> list[tuple[bool, str]]:
     lines = []
     for name in names:
         expected = name.replace("-", "_")
-        started = datetime.fromisoformat(container_status(name)["state"]["running"]["startedAt"]).timestamp()
+        started = max(map(_started, (name, *neighbours)))
         histories = [seen for (pod, _), seen in changes.items() if pod == name]
         right = bool(histories) and all(
             [cause for cause, _ in seen] in ([expected], ["none", expected]) for seen in histories
@@ -69,5 +70,11 @@ def _watch(agent: Agent, names: list[str]) -> list[tuple[bool, str]]:
             ", ".join(f"{cause} {at - started:.0f} s" for cause, at in seen[1:]) or seen[0][0]
             for seen in histories
         )
-        lines.append((right, f"{expected:18}{told}"))
+        cpus = agent.explain(name)["parallelism"]
+        lines.append((right, f"{expected:18}{told}" + (f" (on {cpus:.2f} CPUs)" if cpus else "")))
     return lines
+
+
+def _started(pod: str) -> float:
+    times = (status["state"]["running"]["startedAt"] for status in container_statuses(pod))
+    return datetime.fromisoformat(max(times)).timestamp()

@@ -71,7 +71,7 @@ class HttpServer:
 
     def serve(self, cgroup: str, seconds: float, seed: int) -> str:
         listening = f"until busybox nc 127.0.0.1 {self.port} </dev/null; do sleep 1; done"
-        client = f"python3 - {self.port} /python3.11/ {self.per_second} {seconds} {seed}"
+        client = f"python3 - {self.port} /python3.11/email/ {self.per_second} {seconds} {seed}"
         script = (
             f"set -e; cd '/sys/fs/cgroup{cgroup}'; {listening}; {_SETTLE}; {_COUNTERS}; {client}; {_COUNTERS}"
         )

@@ -63,9 +63,10 @@ class Agent:
         self._url = url
 
     def containers(self) -> list[Json]:
-        """What `top --json` lists for the benchmark's pods."""
+        """What `top --json` lists for the benchmark's containers, and not for pods that are starting."""
         with urllib.request.urlopen(f"{self._url}/api/v1/containers", timeout=60) as response:
-            return [entry for entry in json.load(response)["containers"] if entry["namespace"] == NAMESPACE]
+            entries = json.load(response)["containers"]
+        return [entry for entry in entries if entry["namespace"] == NAMESPACE and entry["container"]]
 
     def explain(self, pod: str) -> Json:
         command = Path(sys.executable).with_name("throttlescope")
@@ -131,9 +132,8 @@ def pods(specs: dict[str, Json]) -> Iterator[None]:
         kubectl("delete", "pod", "--ignore-not-found", *specs)
 
 
-def container_status(pod: str) -> Json:
-    status: Json = json.loads(kubectl("get", "pod", pod, "-o", "json"))["status"]["containerStatuses"][0]
-    return status
+def container_statuses(pod: str) -> list[Json]:
+    return list(json.loads(kubectl("get", "pod", pod, "-o", "json"))["status"]["containerStatuses"])
 
 
 def resize(pod: str, limit_millicores: int) -> None:
@@ -142,7 +142,7 @@ def resize(pod: str, limit_millicores: int) -> None:
     patch = {"spec": {"containers": [{"name": "app", "resources": limits}]}}
     kubectl("patch", "pod", pod, "--subresource", "resize", "--patch", json.dumps(patch))
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    while parse_millicores(container_status(pod)["resources"]["limits"]["cpu"]) != limit_millicores:
+    while parse_millicores(container_statuses(pod)[0]["resources"]["limits"]["cpu"]) != limit_millicores:
         if time.monotonic() > deadline:
             sys.exit(f"{pod} was not resized to {limit_millicores}m.")
         time.sleep(2)
