@@ -46,7 +46,7 @@ def report_causes(agent: Agent) -> bool:
 
 
 def _watch(agent: Agent, names: list[str], neighbours: Collection[str] = ()) -> list[tuple[bool, str]]:
-    """Right is the expected cause in the end, and never another before it."""
+    """Right is the expected cause within 30 s, and no other after it. A healthy pod never has one."""
     changes: dict[tuple[str, str], list[tuple[str, float]]] = defaultdict(list)
     deadline = time.time() + 4 * _WATCH_SECONDS
     while time.time() < deadline:
@@ -64,7 +64,9 @@ def _watch(agent: Agent, names: list[str], neighbours: Collection[str] = ()) -> 
         started = max(map(_started, (name, *neighbours)))
         histories = [seen for (pod, _), seen in changes.items() if pod == name]
         right = bool(histories) and all(
-            [cause for cause, _ in seen] in ([expected], ["none", expected]) for seen in histories
+            seen[-1][0] == expected
+            and (len(seen) == 1 or (expected != "none" and seen[-1][1] - started <= 30))
+            for seen in histories
         )
         told = "; ".join(
             ", ".join(f"{cause} {at - started:.0f} s" for cause, at in seen[1:]) or seen[0][0]

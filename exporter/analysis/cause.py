@@ -37,7 +37,8 @@ def diagnose(
         if quota_cores and rates.usage_cores >= quota_cores * (0.9 if current == "saturated" else 0.95):
             return "saturated"
         # Counters understate parallelism, as they cannot see when in the period a burst began.
-        excess = (parallelism - 1) / 0.5 if parallelism else (rates.cpus_held - 1) / 0.2
+        # On a busy node two threads often share a CPU, and average little more than 1.4.
+        excess = (parallelism - 1) / 0.3 if parallelism else (rates.cpus_held - 1) / 0.2
         parallel = excess >= (0.5 if current == "parallel_bursts" else 1) or (quota_cores or 0) >= 1
         return "parallel_bursts" if parallel else "bursts"
     # Every wake-up waits a little, so the wait must also matter beside the work done.
