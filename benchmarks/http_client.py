@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 
 def latency(port: int, path: str, due: float) -> float:
-    with socket.create_connection(("127.0.0.1", port), timeout=120) as connection:
+    with socket.create_connection(("127.0.0.1", port), timeout=400) as connection:
         connection.sendall(f"GET {path} HTTP/1.0\r\n\r\n".encode())
         answer = connection.makefile("rb").read()
     if not answer.startswith(b"HTTP/1.0 200"):

@@ -19,8 +19,24 @@ def fetch(base: str, route: str, **query: str) -> dict[str, Any]:
 
     address = (base if "://" in base else f"http://{base}").rstrip("/")
     try:
+        # Only an agent that is busy explaining to others is asked again.
+        patient = urllib3.Retry(
+            connect=False,
+            read=False,
+            other=0,
+            status=5,
+            status_forcelist=[429],
+            backoff_factor=0.5,
+            raise_on_status=False,
+        )
         response = urllib3.request(
-            "GET", address + route, fields=query, timeout=30, retries=False, preload_content=False
+            "GET",
+            address + route,
+            fields=query,
+            timeout=30,
+            retries=patient,
+            redirect=False,
+            preload_content=False,
         )
         body = response.read(_MOST_BYTES)
     except (urllib3.exceptions.HTTPError, ValueError) as error:

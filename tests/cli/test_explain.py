@@ -1,8 +1,10 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from benchmarks.services import DATA
+from exporter.cli import remote
 from exporter.trace import read_trace
 from tests.support.agent import throttlescope
 from tests.support.node import container_path
@@ -66,6 +68,14 @@ def test_through_a_running_agent(demo):
     assert (document["pod"], document["cause"]) == ("pod-limit", "shared_limit")
     assert document["fix"]["summary"].startswith("Raise the pod's limit from 50m to at least")
     assert {span["state"] for span in document["strip"]["spans"]} >= {"running", "stalled"}
+
+
+def test_several_engineers_at_once_all_get_their_answer(demo):
+    with ThreadPoolExecutor(6) as pool:
+        answers = pool.map(
+            lambda _: remote.fetch(demo.url, "/api/v1/explain", target="shop/pod-limit"), range(6)
+        )
+    assert {answer["cause"] for answer in answers} == {"shared_limit"}
 
 
 def test_any_cgroup_by_its_path_even_without_a_quota(node):
