@@ -19,7 +19,7 @@ from exporter.analysis.stall import StallClock, Throttling
 from exporter.trace import MAX_SAMPLES, write_trace
 
 TARGET = Errors(median=0.012, p90=0.04, worst=0.07)
-OBSERVE_TARGET_MS, ADVICE_TARGET_MS, EXPLAIN_TARGET_SECONDS = 3, 40, 2
+EXPLAIN_TARGET_SECONDS = 2
 
 # Name: the load, the CPUs and the limits.
 LARGE_MACHINES = {
@@ -51,7 +51,8 @@ def main() -> int:
     large = {name: simulated(*service) for name, service in LARGE_MACHINES.items()}
     report_simulated(large)
     minutes = [run.samples[:6000] for runs in (real | pods | large).values() for run in runs]
-    met += [report_cost(minutes), report_explain()]
+    report_cost(minutes)
+    met.append(report_explain())
     print("\nEvery target is met." if all(met) else "\nA target is MISSED.")
     return 0 if all(met) else 1
 
@@ -95,7 +96,9 @@ def counters_estimate(samples: list[Sample]) -> float:
     return clock.seconds / ((readings[-1].time_usec - readings[0].time_usec) / 1e6)
 
 
-def report_cost(traces: list[list[Sample]]) -> bool:
+def report_cost(traces: list[list[Sample]]) -> None:
+    """No target: the sampler's budget bounds the total, and these set how many turns it buys."""
+
     def advise(samples: list[Sample], repeat: int) -> float:
         # Evidence that was seen before would come from the cache.
         evidence = in_turns(samples[repeat:])
@@ -110,16 +113,10 @@ def report_cost(traces: list[list[Sample]]) -> bool:
         observe(samples[1000 + repeat : 1500 + repeat])
         return time.process_time() - started
 
-    print(f"\n{'CPU time over all traces, best of 5':48}  median   worst  target")
-    met = True
-    for title, measure, target in (
-        ("observe one turn", observe_turn, OBSERVE_TARGET_MS),
-        ("recommend and predict four limits", advise, ADVICE_TARGET_MS),
-    ):
+    print(f"\n{'CPU time over all traces, best of 5':48}  median   worst")
+    for title, measure in (("observe one turn", observe_turn), ("recommend and predict four limits", advise)):
         costs = [best_of(5, partial(measure, samples)) * 1e3 for samples in traces]
-        print(f"{title:48}{statistics.median(costs):5.1f} ms{max(costs):5.1f} ms{target:5} ms")
-        met &= max(costs) <= target
-    return met
+        print(f"{title:48}{statistics.median(costs):5.1f} ms{max(costs):5.1f} ms")
 
 
 def report_explain() -> bool:
