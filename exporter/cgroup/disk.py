@@ -8,6 +8,7 @@ from functools import partial
 from exporter.cgroup.files import MAX_FOLDERS, Read, Stamp
 
 _PAGE = 4096
+_SPARE_DESCRIPTORS = 192  # for clients' connections and the API server's
 
 
 class Disk:
@@ -15,7 +16,7 @@ class Disk:
 
     def __init__(self) -> None:
         self._descriptors: dict[Read, int] = {}
-        self._most_kept = _raise_descriptor_limit() // 4  # the rest is for clients' connections
+        self._highest_kept = _raise_descriptor_limit() - _SPARE_DESCRIPTORS
 
     def stamp(self, folder: str) -> Stamp:
         # cgroupfs leaves a folder's time alone, but counts its children in the links.
@@ -29,7 +30,7 @@ class Disk:
 
     def open(self, path: str) -> Read:
         descriptor = os.open(path, os.O_RDONLY)
-        if len(self._descriptors) >= self._most_kept:
+        if descriptor > self._highest_kept:  # the kernel hands out the lowest that is free
             os.close(descriptor)
             return partial(_read_once, path)
         read = partial(os.pread, descriptor, _PAGE, 0)

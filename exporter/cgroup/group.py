@@ -62,8 +62,10 @@ class Cgroup:
 
     def read_details(self) -> None:
         self.pressure_seconds = self.read("pressure", parse.pressure_seconds)
-        self.threads = self.read("threads", parse.number)
         self.read_cpus()
+        if self.place.kind == "pod":  # nothing shows the rest for a pod
+            return
+        self.threads = self.read("threads", parse.number)
         allowance_usec = self.quota and self.read("burst", parse.number)
         self.bursts = None
         if allowance_usec:

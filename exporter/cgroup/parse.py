@@ -78,11 +78,6 @@ def bursts(allowance_usec: int, cpu_stat: bytes) -> Bursts:
     return Bursts(allowance_usec / 1e6, _after(words, b"nr_bursts") % COUNT_WRAP, _seconds(words, b"burst"))
 
 
-def local_throttled_seconds(cpu_stat_local: bytes) -> float | None:
-    """None for the empty file of a cgroup whose cpu controller is off."""
-    return _seconds(cpu_stat_local.split(), b"throttled") if cpu_stat_local else None
-
-
 def pressure_seconds(cpu_pressure: bytes) -> float:
     """The total of the line `some avg10=0.00 avg60=0.00 avg300=0.00 total=17`."""
     if not cpu_pressure.startswith(b"some "):
@@ -90,7 +85,13 @@ def pressure_seconds(cpu_pressure: bytes) -> float:
     return _unsigned(int(cpu_pressure.partition(b"\n")[0].rpartition(b"total=")[2])) / 1e6
 
 
-# The files below hold the same few texts all over a node, so their results are remembered.
+# The files below mostly hold the same few texts all over a node, so their results are remembered.
+
+
+@functools.lru_cache(maxsize=1024)
+def local_throttled_seconds(cpu_stat_local: bytes) -> float | None:
+    """None for the empty file of a cgroup whose cpu controller is off."""
+    return _seconds(cpu_stat_local.split(), b"throttled") if cpu_stat_local else None
 
 
 @functools.lru_cache(maxsize=1024)

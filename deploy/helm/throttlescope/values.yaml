@@ -22,7 +22,7 @@ agent:
   # Metrics to leave out, by name.
   omitMetrics: []
 
-# No CPU limit: a throttled agent would sample late.
+# The requests cover 250 containers while sampling (docs/cost.md). No CPU limit: a throttled agent would sample late.
 resources:
   requests:
     cpu: 30m
