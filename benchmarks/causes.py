@@ -18,7 +18,8 @@ def _pod(load: str, limit_millicores: int | None) -> Json:
 # Each pod is named after its cause.
 _ON_A_QUIET_NODE = {
     "bursts": _pod("1 55 1.6 poisson", 200),
-    "parallel-bursts": _pod("2 35 1.3 poisson", 300),
+    # Two threads would often share a CPU with the emulated kubelet on the other.
+    "parallel-bursts": _pod("4 18 1.3 poisson", 300),
     "saturated": _pod("1 50 10 poisson", 100),
     "shared-limit": {
         "resources": {"requests": {"cpu": "20m"}, "limits": {"cpu": "120m"}},

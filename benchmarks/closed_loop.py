@@ -230,7 +230,8 @@ def report_limits(outcomes: list[Outcome]) -> bool:
     needed, excess = math.ceil(SHARE_ACCEPTABLE * len(outcomes)), max(each.excess for each in outcomes)
     print(f"Delay ratio under {ACCEPTABLE_DELAY}: {acceptable} of {len(outcomes)} (target {needed})")
     print(f"Largest excess over the smallest limit that does so: {excess:.2f} (target {MOST_EXCESS})")
-    return acceptable >= needed and excess <= MOST_EXCESS
+    # The smallest limit is known only from above, so one that is on the bound is over it.
+    return acceptable >= needed and round(excess, 2) < MOST_EXCESS
 
 
 if __name__ == "__main__":
