@@ -58,7 +58,7 @@ def trace(data: bytes) -> None:
 def seeds(target: str) -> list[bytes]:
     if target == "trace":
         return [b"".join(path.read_bytes().splitlines(keepends=True)[:40]) for path in DATA.rglob("*.csv")]
-    found = {}
+    found: dict[str, bytes] = {}
     for archive in DATA.glob("captures/*.tar.xz"):
         with tarfile.open(archive) as files:
             found |= {
