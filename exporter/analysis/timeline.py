@@ -136,10 +136,12 @@ def _most_telling(spans: list[Span], seconds: float, period: float) -> tuple[flo
 
 
 def _period_starts(samples: Sequence[Sample], start: float, seconds: float) -> tuple[float, ...]:
-    """The grid of the timer that throttles more. It keeps its phase while it is stopped."""
+    """The grid of the timer that throttles more in what is shown. It keeps its phase while it is stopped."""
     first, last = samples[0], samples[-1]
-    totals = Totals.of(samples)
-    pods = totals.pod_throttled_usec > totals.throttled_usec or not totals.periods
+    shown = Totals.of(
+        [s for s in samples if 0 <= (s.time_usec - first.time_usec) / 1e6 - start <= seconds] or samples
+    )
+    pods = shown.pod_throttled_usec > shown.throttled_usec or not Totals.of(samples).periods
     turns = [
         ((before.time_usec + after.time_usec) / 2 - first.time_usec) / last.period_usec
         for before, after in pairwise(samples)

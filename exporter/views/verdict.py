@@ -58,7 +58,8 @@ def _why(row: Row, rates: Rates) -> str:
         case "saturated":
             return f"It uses {used} under a limit of {limit}: it wants more CPU than it may have."
         case "parallel_bursts":
-            cpus = row.answer.evidence.parallelism if row.answer else rates.cpus_held
+            sampled = row.answer.evidence.parallelism if row.answer else 1.0
+            cpus = sampled if sampled > 1.15 else max(sampled, rates.cpus_held)  # whichever gave the cause
             return (
                 f"{averages}, but runs on {cpus:.1f} CPUs at once, "
                 f"which spends its {allowance} in {duration(quota / cpus)}."
