@@ -37,6 +37,8 @@ def test_it_finds_a_limited_busy_container_and_ends_cleanly_as_pid_1(image):
     with busy, agent:
         url = f"http://{agent.get_container_host_ip()}:{agent.get_exposed_port(9737)}"
 
+        assert OWN_IMAGE or url == f"http://127.0.0.1:{FORWARDED_PORT}"
+
         def of_busy(by_path):
             return next(
                 (value for path, value in by_path.items() if busy.get_wrapped_container().id in path), {}

@@ -31,7 +31,9 @@ def release(lab_image, lab_node):
             yield release
     finally:
         release.uninstall()
-        lab_node.kubectl("delete", "namespace", NAMESPACE, "shop", "defaults", "--ignore-not-found")
+        lab_node.kubectl(
+            "delete", "namespace", NAMESPACE, "shop", "defaults", "--ignore-not-found", "--wait=false"
+        )
 
 
 def all_started(lab):

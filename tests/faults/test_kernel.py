@@ -43,8 +43,9 @@ def test_an_empty_or_garbled_file(node, paths, file, content):
 @pytest.mark.lab
 def test_a_real_cgroup_removed_between_listing_and_reading(lab_docker, lab_docker_image):
     script = Path(__file__).with_name("vanishing_cgroup.py").read_text()
-    docker = "docker run --rm -i --user=0 --cpus=2 -v /sys/fs/cgroup:/guest-cgroups --entrypoint=python3"
-    output = run(ROOT / "lab" / "lab", "ssh", docker, lab_docker_image, "-", input=script)
+    docker = "docker --host=tcp://127.0.0.1:19101 run --rm --interactive --entrypoint=python3"
+    options = "--user=0 --cpus=2 --volume=/sys/fs/cgroup:/guest-cgroups"
+    output = run(ROOT / "lab" / "lab", "ssh", docker, options, lab_docker_image, "-", input=script)
     assert output.splitlines() == ["doomed system.slice", "system.slice", "system.slice", "ENODEV 0"]
 
 

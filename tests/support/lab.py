@@ -10,6 +10,7 @@ from pathlib import Path
 
 import docker
 import pytest
+from testcontainers.core.config import ConnectionMode, testcontainers_config
 
 from tests.support.waiting import eventually
 
@@ -122,6 +123,9 @@ def lab_docker(lab):
     with pytest.MonkeyPatch.context() as patch:
         for setting in settings:
             patch.setenv(*setting.split("="))
+        # testcontainers read these two at import. Without them it dials an address inside the guest.
+        patch.setattr(testcontainers_config, "connection_mode_override", ConnectionMode.docker_host)
+        patch.setattr(testcontainers_config, "tc_host_override", "127.0.0.1")
         yield lab
 
 
