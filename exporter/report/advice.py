@@ -1,7 +1,7 @@
 """One recommendation for each of a workload's containers, from those of its replicas."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from exporter.analysis.rates import delay_ratio
@@ -15,6 +15,9 @@ class Change:
     today_cores: float
     of_the_pod: bool  # under shared_limit
     moves_request: bool  # a Guaranteed pod's request follows its limit
+
+
+Changes = Mapping[str, Change]  # by container
 
 
 def main_cause(replicas: Collection[Container]) -> str | None:

@@ -1,17 +1,15 @@
 """What one HPA does today and after the recommended limits, and what keeps it from working."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from exporter.kube.model import Json
 from exporter.report import hpa
-from exporter.report.advice import Change, usage_after
+from exporter.report.advice import Changes, usage_after
 from exporter.report.fleet import Container, Pod
 from exporter.units import parse_millicores
 from exporter.views.listing import Document
 from exporter.views.words import cores
-
-Changes = Mapping[str, Change]
 
 IDLE_SHARE = 0.25  # of its request
 _DEFAULT_METRIC = {"type": "Resource", "resource": {"name": "cpu", "target": {"averageUtilization": 80}}}

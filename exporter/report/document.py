@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from exporter.kube.model import Json
 from exporter.report import obstacles
-from exporter.report.advice import Change, change_for, main_cause
+from exporter.report.advice import Change, Changes, change_for, main_cause
 from exporter.report.autoscaler import Autoscaler
 from exporter.report.fleet import Fleet, Node, Pod, WorkloadName
 from exporter.views.listing import SCHEMA_VERSION, Document, rounded
@@ -122,7 +122,7 @@ def _who_asked(pod: Pod) -> Document:
 
 
 def _reactions(
-    name: WorkloadName, pods: Sequence[Pod], changes: dict[str, Change], objects: "Objects | None"
+    name: WorkloadName, pods: Sequence[Pod], changes: Changes, objects: "Objects | None"
 ) -> Document:
     if objects is None:
         return {"autoscalers": None, "obstacles": None}

@@ -1,15 +1,13 @@
 """What would refuse a recommended change, or undo it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from exporter.kube import resources
 from exporter.kube.model import Json
-from exporter.report.advice import Change
+from exporter.report.advice import Change, Changes
 from exporter.report.fleet import Pod
 from exporter.units import parse_millicores
 from exporter.views.words import cores
-
-Changes = Mapping[str, Change]
 
 
 def from_limit_range(limit_range: Json, changes: Changes, pods: Sequence[Pod]) -> Iterator[str]:

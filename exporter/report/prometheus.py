@@ -50,7 +50,7 @@ class Prometheus:
             retries=False,
             timeout=urllib3.Timeout(None, 10, 150),
         )
-        self._moment = {} if at is None else {"time": str(at)}
+        self._moment: dict[str, str] = {}
         if at is None:  # by its clock, which stamped the samples
             at = next((seconds for _, seconds in self.query("vector(time())")), time.time())
         self.at, self._moment = at, {"time": str(at)}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from exporter.errors import UserError
 from exporter.report.fleet import Container, Fleet, Node, Pod, WorkloadName
-from exporter.report.prometheus import Prometheus
+from exporter.report.prometheus import Prometheus, Vector
 
 RECENT_SECONDS = 300  # what stands for "now", as an autoscaler sees it
 _STEPS = 150
@@ -153,7 +153,7 @@ class _Reading:
         alive = self._series("pod_info")
         return f"{self._series(name)} or {self._over('last', name)} unless {_SAME_POD} {alive}"
 
-    def _query(self, expression: str, *labels: str) -> list[tuple[dict[str, str], float]]:
+    def _query(self, expression: str, *labels: str) -> Vector:
         """`max`, so that two jobs or two Prometheus replicas that scrape one agent do not add up."""
         return self._source.query(f"max by ({', '.join(['cluster', *_POD_LABELS, *labels])}) ({expression})")
 
