@@ -3,6 +3,7 @@
 import bisect
 import math
 import random
+from itertools import pairwise
 from operator import sub
 from typing import NamedTuple
 
@@ -25,11 +26,15 @@ _SMALLEST_DELAY_SECONDS = 0.001
 class Effort(NamedTuple):
     # Jobs and periods to simulate for one limit. Sparse evidence gets more draws out of them.
     steps: int
-    stride: int  # along the grid of limits
+    grid: tuple[float, ...]  # of limits
+    stride: int  # along it
 
 
-THOROUGH = Effort(steps=8000, stride=1)
-QUICK = Effort(steps=300, stride=2)  # for a turn of the sampler, whose luck evens out over many
+# Jobs of one size make a curve with steps, which fall between the limits of the exported grid.
+_FINE_GRID = tuple(sorted([*GRID, *(round((low + high) / 2, 4) for low, high in pairwise(GRID))]))
+
+THOROUGH = Effort(steps=8000, grid=_FINE_GRID, stride=1)
+QUICK = Effort(steps=300, grid=GRID, stride=2)  # for a turn of the sampler, whose luck evens out over many
 
 
 class Model:
@@ -56,7 +61,7 @@ class Model:
             draw: self._run(queue, draw, 2 * self._never_stalled + 1).ends
             for draw, queue in self._queues.items()
         }
-        self.tally = self._tally(effort.stride)
+        self.tally = self._tally(effort)
 
     def curve(self) -> Curve:
         return self.tally.curve()
@@ -78,12 +83,12 @@ class Model:
         today = self.tally.stall_ratio(self.tally.at(limit))
         return min(1.0, self.tally.stall_ratio(Outcome(stalled, running)) / today) if today else 1.0
 
-    def _tally(self, stride: int) -> Tally:
+    def _tally(self, effort: Effort) -> Tally:
         evidence, times = self._evidence, self._evidence.times
         today, top = evidence.quota_cores, self._never_stalled
         if today and evidence.stall_ratio:
             top = max(top, round(1.1 * today, 2))
-        outcomes = self._ladder(top, stride)
+        outcomes = self._ladder(top, effort.grid, effort.stride)
         if today and today < top and today not in outcomes:
             outcomes[today] = self._outcome(today)
         seconds = times.sampled
@@ -100,10 +105,10 @@ class Model:
             observed, limits, tuple(outcomes[limit] for limit in limits), today, evidence.quotas.cpus
         )
 
-    def _ladder(self, top: float, stride: int) -> dict[float, Outcome]:
+    def _ladder(self, top: float, grid: tuple[float, ...], stride: int) -> dict[float, Outcome]:
         """From a little under the usage, up to the limit from which nothing stalls."""
-        lowest = max(0, bisect.bisect(GRID, self._evidence.usage_cores / 1.3) - 1)
-        limits = [*(limit for limit in GRID[lowest - lowest % stride :] if limit < top), top]
+        lowest = max(0, bisect.bisect(grid, self._evidence.usage_cores / 1.3) - 1)
+        limits = [*(limit for limit in grid[lowest - lowest % stride :] if limit < top), top]
         outcomes: dict[float, Outcome] = {}
         below = None
         for index in range(0, len(limits), stride):
