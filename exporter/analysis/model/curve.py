@@ -22,7 +22,7 @@ _FULLEST = 0.9
 # In standard errors: a limit that holds five times in six, and a range that does nine times in ten.
 _SAFE_DEVIATIONS = 1.0
 _RANGE_DEVIATIONS = 1.64
-_MOST_MARGIN = 1.25  # over the likeliest limit: where the curve is flat, safety has no other end
+_MOST_MARGIN = 1.2  # over the likeliest limit: where the curve is flat, safety has no other end
 _MODEL_ERROR = 0.35
 _EPISODE_SECONDS = 0.1
 # The same requests cost more or less CPU time from one minute to the next, which no one window shows.
@@ -126,13 +126,14 @@ class Curve:
         if self.seconds < ENOUGH_SECONDS or self.usage_cores * self.seconds < _ENOUGH_USAGE_SECONDS:
             return Recommendation("insufficient")
         likeliest = self._smallest_limit(target)
-        doubt, headroom = self._doubt(likeliest), _DRIFT + _UNSEEN_SECONDS / self.seconds
+        doubt, unseen = self._doubt(likeliest), _UNSEEN_SECONDS / self.seconds
+        headroom, ceiling = _DRIFT + unseen, round(likeliest * (_MOST_MARGIN + 2 * unseen), 2)
         low, limit, high = (
             self._smallest_limit(target.tightened(math.exp(deviations * doubt)), 1 + deviations * headroom)
             for deviations in (-_RANGE_DEVIATIONS, _SAFE_DEVIATIONS, _RANGE_DEVIATIONS)
         )
         # A lower bound gets no margin: it is to be applied and measured again.
-        limit = likeliest if self.saturated else min(limit, round(likeliest * _MOST_MARGIN, 2))
+        limit = likeliest if self.saturated else min(limit, ceiling)
         if (held := self.advised_cores) and likeliest <= held <= high and abs(math.log(held / limit)) < _HELD:
             limit = held
         # Parallelism is measured to a few percent, so a limit this close to the CPUs is none.
