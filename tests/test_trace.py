@@ -38,22 +38,8 @@ def written(samples, **comments):
 
 def test_format_1_opens_and_is_what_we_write():
     samples, comments = read_trace(FORMAT_1)
-    assert samples[1] == (
-        10219,
-        30000,
-        100000,
-        447007,
-        21,
-        12,
-        1535100,
-        1535150,
-        40000,
-        449000,
-        21,
-        1,
-        900,
-        2,
-    )
+    own, pod = (30000, 100000, 447007, 21, 12, 1535100, 1535150), (40000, 449000, 21, 1, 900)
+    assert samples[1] == Sample(10219, *own, *pod, cpus=2)
     assert samples[2] == Sample(20400, None, 100000, 457100, 21, 12, 1535100, cpus=2)
     assert comments == {"namespace": "shop", "pod": "web-0"}
     assert written(samples, **comments) == FORMAT_1.read_text()

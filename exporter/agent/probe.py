@@ -40,6 +40,9 @@ class _Level:
             cgroup.read, "counters", remembering(counters_in_usec)
         )
         self.local: Callable[[], int | None] = partial(cgroup.read, "local", remembering(local_in_usec))
+        self.pressure: Callable[[], int | None] = partial(
+            cgroup.read, "pressure", remembering(lambda text: round(parse.pressure_seconds(text) * 1e6))
+        )
 
     def quota(self) -> Quota | None:
         self.cgroup.read_quota()
@@ -48,9 +51,18 @@ class _Level:
 
 class Probe:
     def __init__(
-        self, hierarchy: Hierarchy, tracker: Tracker, on_error: OnError, *, lean: bool = False
+        self,
+        hierarchy: Hierarchy,
+        tracker: Tracker,
+        on_error: OnError,
+        *,
+        lean: bool = False,
+        may_wait: bool = True,
     ) -> None:
-        """`lean` skips the cgroup above while this one is idle. The samples then say little of it."""
+        """`lean` skips the cgroup above while this one is idle. The samples then say little of it.
+
+        Only one that `may_wait` for a CPU has its pressure read, which makes the kernel visit every CPU.
+        """
         self.samples: list[Sample] = []
         # Its own and the one above, as they changed.
         self.quotas: list[tuple[Quota | None, Quota | None]] = []
@@ -64,9 +76,9 @@ class Probe:
         self._quota_usec: int | None = None
         self._pod_quota_usec: int | None = None
         self._period_usec = 100_000
-        self._lean = lean
+        self._lean, self._may_wait = lean, may_wait
         self._last: tuple[_Figures, int | None] | None = None
-        self._fields: tuple[int | None, ...] = ()  # of the last sample, but for its time
+        self._fields: tuple[int | None, ...] = ()  # of the last sample, but for its time and pressure
 
     def read_quotas(self) -> None:
         self._last = None
@@ -94,9 +106,10 @@ class Probe:
             self._fields = *quotas, *own, local, self._pod_quota_usec, *above, self._cpus
             # Without cpu.stat.local, only the cgroup above shows the stalls that its quota causes.
             self._last = (own, local) if self._lean and local is not None else None
+        pressure = self._own.pressure() if self._may_wait else None
         after = now()
         if after - before <= _SLOWEST_READ_SECONDS:
-            self.samples.append(Sample._make((round((before + after) * 5e5), *self._fields)))
+            self.samples.append(Sample._make((round((before + after) * 5e5), *self._fields, pressure)))
 
     def close(self) -> None:
         for level in (self._own, self._above):

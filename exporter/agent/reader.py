@@ -20,6 +20,7 @@ from exporter.logs import log
 
 ERROR_SOURCES = ("api", "cgroup", "node", "pod", "sampler")
 _LONG_INTERVAL_SECONDS = 12  # readings that far apart read everything
+_BUSY_SHARE = 0.7  # of the node's CPUs, from which threads often find none free
 
 
 class Errors:
@@ -50,6 +51,7 @@ class Reader:
         self.errors = errors
         self.target = target
         self.trackers: dict[Cgroup, Tracker] = {}  # replaced whole, as the sampler reads it too
+        self.node_is_busy = False
 
         self.node = node
         self._inventory = inventory
@@ -183,6 +185,8 @@ class Reader:
         if times and self._cpu_times and now > self._cpu_times[0]:
             used = max(0.0, times.busy_seconds - self._cpu_times[1].busy_seconds) / (now - self._cpu_times[0])
         self._cpu_times = (now, times) if times else None
+        cpus = root.cpus or self.host.cpus
+        self.node_is_busy = used is not None and used > _BUSY_SHARE * cpus
         witnesses = list(itertools.islice(self.trackers, 8)) or [root]  # of what the kernel offers
         return Node(
             name=self.node,
@@ -190,7 +194,7 @@ class Reader:
             cgroup_version=self.hierarchy.version,
             psi=any(c.has("pressure") for c in witnesses),
             stat_local=any(c.has("local") for c in witnesses),
-            cpus=root.cpus or self.host.cpus,
+            cpus=cpus,
             cpu_times=times,
             used_cores=used,
         )

@@ -9,6 +9,7 @@ from exporter.agent.probe import Probe, watch
 from exporter.agent.reader import Reader
 from exporter.agent.recording import Recording
 from exporter.agent.tracker import Tracker
+from exporter.analysis.counters.cause import MIN_WAIT_RATIO
 
 TURN_SECONDS = 5
 FIRST_TURNS = 2  # taken in a row, as one gives no recommendation
@@ -55,7 +56,8 @@ class Sampler:
             tracker = self._tracker_at(path)
             if not tracker or self._is_recording or not self._budget.can_lend:
                 return None
-            recording = self._recording = Recording(self._probe(tracker), seconds, self._host)
+            probe = Probe(self._reader.hierarchy, tracker, self._reader.errors.in_cgroup)
+            recording = self._recording = Recording(probe, seconds, self._host)
         self.may_have_work.set()
         return recording
 
@@ -89,8 +91,12 @@ class Sampler:
     def _tracker_at(self, path: str) -> Tracker | None:
         return next((each for each in self._reader.trackers.values() if each.cgroup.path == path), None)
 
-    def _probe(self, tracker: Tracker, *, lean: bool = False) -> Probe:
-        return Probe(self._reader.hierarchy, tracker, self._reader.errors.in_cgroup, lean=lean)
+    def _probe_for_a_turn(self, tracker: Tracker) -> Probe:
+        reader, rates = self._reader, tracker.rates
+        # The counters miss much of the wait of a thread that moves between CPUs, so the node counts too.
+        may_wait = reader.node_is_busy or bool(rates and (rates.wait_ratio or 0) > MIN_WAIT_RATIO / 2)
+        lean = tracker.shared_with is None
+        return Probe(reader.hierarchy, tracker, reader.errors.in_cgroup, lean=lean, may_wait=may_wait)
 
     def _save_up(self, containers: int) -> None:
         while containers and (wait := self._budget.wait_seconds(containers)) > 1e-3:
@@ -144,7 +150,7 @@ class Sampler:
 
     def _sample(self, trackers: list[Tracker]) -> None:
         pools = [tracker.pool for tracker in trackers]
-        probes = [self._probe(tracker, lean=tracker.shared_with is None) for tracker in trackers]
+        probes = [self._probe_for_a_turn(tracker) for tracker in trackers]
         watch(probes, TURN_SECONDS, self._host)
         now = self._host.now()
         for tracker, pool, probe in zip(trackers, pools, probes, strict=True):

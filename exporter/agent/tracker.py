@@ -4,7 +4,7 @@ from exporter.agent.lineage import Lineage
 from exporter.agent.meter import Meter
 from exporter.agent.pool import Pool, Sampled
 from exporter.agent.snapshot import Identity, Row
-from exporter.analysis.counters.cause import Diagnosis, fills
+from exporter.analysis.counters.cause import Diagnosis, FromSamples, fills
 from exporter.analysis.counters.rates import Rates, Totals, between
 from exporter.analysis.counters.start_up import Life, StartUpClock
 from exporter.analysis.model.curve import Target
@@ -153,12 +153,10 @@ class Tracker:
             lineage.starting = Pool()
 
     def _diagnose(self, now: float, target: Target) -> None:
-        found, parallelism = self.lineage.steady.forecast, None
+        found, sampled = self.lineage.steady.forecast, None
         if found and not self.starting:
             if not self.lineage.steady.holds(now, self.trouble_usage_cores):
                 self.lineage.steady = Pool()
-            elif found.longest_stall_seconds and not found.shared:
-                parallelism = found.parallelism
-        self.diagnosis.update(
-            self.meter.totals, self.quota and self.quota.cores, target.delay_ratio, parallelism
-        )
+            elif found.longest_stall_seconds and found.parallelism and not found.shared:
+                sampled = FromSamples(found.parallelism, found.curve.saturated)
+        self.diagnosis.update(self.meter.totals, self.quota and self.quota.cores, target.delay_ratio, sampled)

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from exporter.analysis.counters.cause import Cause, diagnose, is_parallel
+from exporter.analysis.counters.cause import Cause, FromSamples, diagnose, is_parallel
 from exporter.analysis.counters.rates import Rates
 from exporter.analysis.model.curve import Prediction, Recommendation, Target
 from exporter.analysis.model.forecast import STRIP_SECONDS, Forecast, forecast
 from exporter.analysis.model.prediction import Model
 from exporter.analysis.samples.evidence import Evidence, observe
+from exporter.analysis.samples.intervals import growth, since_last_change
 from exporter.analysis.samples.sample import Sample
 from exporter.analysis.samples.shared import of_the_pod
 from exporter.analysis.samples.timeline import strip
@@ -91,14 +92,12 @@ def _missed_the_stalls(rates: Rates | None, sampled: Prediction | None, target: 
     return sampled is None or sampled.stall_ratio < rates.stall_ratio / 2
 
 
-def assess_samples(
-    samples: Sequence[Sample], target: Target, pressure_ratio: float | None = None
-) -> Assessment:
+def assess_samples(samples: Sequence[Sample], target: Target) -> Assessment:
     """One window of samples, judged at once."""
     own = observe(samples)
-    rates = _rates(own, pressure_ratio)
-    parallelism = own.parallelism if own.stalls else None
-    cause = rates and diagnose(rates, own.quota_cores, target.delay_ratio, parallelism)
+    rates = _rates(own, since_last_change(samples))
+    sampled = FromSamples(own.parallelism, own.saturated) if own.stalls else None
+    cause = rates and diagnose(rates, own.quota_cores, target.delay_ratio, sampled)
     shared = cause == "shared_limit"
     evidence = observe(of_the_pod(samples)) if shared else own
     found = (
@@ -107,15 +106,16 @@ def assess_samples(
     return assess(rates, cause, own.quotas.pod_cores if shared else own.quota_cores, target, found)
 
 
-def _rates(evidence: Evidence, pressure_ratio: float | None) -> Rates | None:
+def _rates(evidence: Evidence, samples: Sequence[Sample]) -> Rates | None:
     seconds, stall = evidence.totals.time_usec / 1e6, evidence.stall_ratio
     if not seconds:
         return None
+    first, last = samples[0].pressure_some_usec, samples[-1].pressure_some_usec
     return Rates(
         seconds=seconds,
         usage_cores=evidence.usage_cores,
         stall_ratio=stall,
-        pressure_ratio=pressure_ratio,
+        pressure_ratio=None if first is None or last is None else growth(first, last) / 1e6 / seconds,
         throttled_period_ratio=evidence.throttled_period_ratio,
         cpus_held=evidence.totals.all_throttled_usec / 1e6 / seconds / stall if stall else 1.0,
         shared_part=float(evidence.pod_binds),

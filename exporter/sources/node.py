@@ -120,8 +120,7 @@ def _from_counters(row: Row, target: Target) -> Assessment:
 
 
 def _from_samples(row: Row | None, samples: Sequence[Sample], target: Target) -> Assessment:
-    rates = row and row.rates
-    found = assess_samples(samples, target, rates and rates.pressure_ratio)
+    found = assess_samples(samples, target)
     if row and row.start_up and row.start_up.phase == "unready":  # a start-up sets no steady limit
         return assess(found.rates, found.cause, found.limit_cores, target)
     return found

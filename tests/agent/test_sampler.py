@@ -1,11 +1,14 @@
 import pytest
 
+from exporter.agent.host import CpuTimes
 from exporter.agent.sampler import MOST_REQUESTS
 from exporter.analysis.model.curve import Target
 from exporter.analysis.model.sums import NAMES, EvidenceSums
 from exporter.analysis.samples.evidence import observe
+from tests.support.node import container_path
 from tests.support.playback import Playback
 from tests.support.pods import container, pod
+from tests.support.services import real_trace
 
 
 def annotated(choice):
@@ -33,6 +36,30 @@ def test_a_throttled_container_gets_every_answer(node):
     assert list(buckets) == ["0.025", "0.05", "0.1", "0.25", "1.0", "+Inf"]
     assert 0 < buckets["0.025"] < buckets["0.1"] <= scrape.value("container_stall_duration_seconds_count")
     assert 30 < scrape.value("container_sampled_seconds_total") < 90
+
+
+def test_an_endless_loop_on_a_busy_node_is_saturated_although_its_counters_miss_half_the_wait(node):
+    playback = Playback(node)
+    made = node.run(pod("loop", container(limit="150m")))
+    alone = [s._replace(throttled_usec=s.local_throttled_usec) for s in real_trace("busy-loop-crowded")]
+    playback.play_samples(container_path(made), alone)
+    scrape = playback.run(200)
+    assert scrape.value("container_pressure_seconds_total") < 0.5 * playback.elapsed
+    assert scrape.labels("container_cause")["cause"] == "saturated"
+    assert scrape.labels("container_recommendation_info")["state"] == "at_least"
+    assert evidence_in(scrape).curve().saturated
+
+
+@pytest.mark.parametrize(
+    ("node_cores", "state"), [(0.5, "estimate"), (7.5, "at_least")], ids=["idle", "busy"]
+)
+def test_pressure_is_sampled_on_a_busy_node_whatever_the_counters_say(node, node_cores, state):
+    playback = Playback(node)
+    playback.host.cpu_times = lambda: CpuTimes(node_cores * playback.elapsed, 0.0)
+    path = container_path(node.run(pod("loop", container(limit="300m"), metadata=annotated("on"))))
+    playback.play_samples(path, real_trace("loop-300m", "busy-node"))
+    playback.cpus_visited = 64
+    assert evidence_in(playback.run(300)).curve().recommend(Target()).state == state
 
 
 def test_it_costs_nothing_while_nothing_is_throttled(node):

@@ -21,6 +21,7 @@ from tests.support.services import (
     real_trace,
     recorded,
     simulated,
+    without_pressure,
 )
 
 LOADS, PODS = recorded("traces"), recorded("pod-traces")
@@ -135,7 +136,7 @@ def test_an_endless_loop_on_a_busy_node_gets_a_lower_bound_and_a_range(columns):
 def test_waiting_for_a_cpu_is_not_idle_time_even_where_the_quota_is_not_filled():
     roomier = [
         sample._replace(quota_usec=12_000, pod_quota_usec=12_000)
-        for sample in real_trace("busy-loop-crowded")
+        for sample in without_pressure(real_trace("busy-loop-crowded"))
     ]
     assert advice_for(roomier).state == "at_least"
 
@@ -210,9 +211,10 @@ def any_samples(draw):
     period = draw(st.sampled_from([1_000, 20_000, 100_000, 1_000_000]))
     own, pod = (draw(st.none() | st.integers(1_000, 2_000_000)) for _ in range(2))
     amount = st.just(0) | st.integers(0, 12_000) | st.integers(0, 700_000)
-    step = st.tuples(st.just(10_000) | st.integers(0, 90_000), amount, st.just(0) | amount, amount)
-    samples = [Sample(0, own, period, 0, 0, 0, 0, None, pod, 0, 0, 0, 0)]
-    for elapsed, used, throttled, siblings in draw(st.lists(step, max_size=25)) * draw(st.integers(1, 8)):
+    step = st.tuples(st.just(10_000) | st.integers(0, 90_000), amount, st.just(0) | amount, amount, amount)
+    samples = [Sample(0, own, period, 0, 0, 0, 0, None, pod, 0, 0, 0, 0, None, 0)]
+    steps = draw(st.lists(step, max_size=25)) * draw(st.integers(1, 8))
+    for elapsed, used, throttled, siblings, pressure in steps:
         last = samples[-1]
         samples.append(
             last._replace(
@@ -222,9 +224,10 @@ def any_samples(draw):
                 nr_throttled=last.nr_throttled + bool(throttled),
                 throttled_usec=last.throttled_usec + throttled,
                 pod_usage_usec=last.pod_usage_usec + used + siblings,
+                pressure_some_usec=last.pressure_some_usec + pressure,
             )
         )
-    return samples
+    return samples if draw(st.booleans()) else without_pressure(samples)
 
 
 @given(any_samples(), st.lists(st.floats(0.001, 80), min_size=2, max_size=5))

@@ -22,7 +22,8 @@ class Playback(Disk):
         super().__init__()
         self.node, self.read_cost, self.reads = node, read_cost, 0
         self.at = {}  # what to do, by the time at which to do it
-        self._traces = {}
+        self.cpus_visited = 2  # between readings: the kernel gives the mean of a thread's waits on them
+        self._traces, self._is_reading = {}, False
         self.agent = node.agent(files=self, sampler_budget=sampler_budget, **settings)
         self.host = host = self.agent.reader.host
         self._next_reading = self._began = host.now()
@@ -53,7 +54,9 @@ class Playback(Disk):
 
     def play_samples(self, path, samples):
         (self.node.folder(path) / "cpu.stat.local").unlink()
-        self._traces[f"{self.node.folder(path)}/cpu.stat"] = samples
+        self._traces[f"{self.node.folder(path)}/cpu.stat"] = samples, self._stat
+        if samples[0].pressure_some_usec is not None:
+            self._traces[f"{self.node.folder(path)}/cpu.pressure"] = samples, self._pressure
         return path
 
     def run(self, seconds):
@@ -62,13 +65,15 @@ class Playback(Disk):
         while self.host.now() < end:
             if not (self.agent.sampler and self.agent.sampler.take_turn()):
                 self._sleep(5)
-        return self.agent.step(0).scrape()
+        self._read()
+        return self.agent.scrape()
 
     def open(self, path):
-        read, samples = super().open(path), self._traces.get(path)
-        if samples is None:
+        read = super().open(path)
+        if path not in self._traces:
             return read
         self.close(read)
+        samples, text_of = self._traces[path]
         first, last = samples[0], samples[-1]
 
         def play():
@@ -77,19 +82,29 @@ class Playback(Disk):
                 raise FileNotFoundError(2, "gone")
             laps, usec = divmod(round(self.elapsed * 1e6), last.time_usec - first.time_usec)
             now = samples[bisect.bisect_right(samples, first.time_usec + usec, key=lambda s: s.time_usec) - 1]
-            figures = tuple(now[column] + laps * (last[column] - first[column]) for column in range(3, 7))
-            return b"usage_usec %d\nnr_periods %d\nnr_throttled %d\nthrottled_usec %d\n" % figures
+            return text_of(lambda column: now[column] + laps * (last[column] - first[column]))
 
         return play
+
+    def _stat(self, figure):
+        figures = tuple(map(figure, range(3, 7)))
+        return b"usage_usec %d\nnr_periods %d\nnr_throttled %d\nthrottled_usec %d\n" % figures
+
+    def _pressure(self, figure):
+        total = figure(-1) / (self.cpus_visited if self._is_reading else 1)
+        return b"some avg10=0.00 avg60=0.00 avg300=0.00 total=%d\n" % total
 
     def _sleep(self, seconds):
         end = self.host.time + max(0, seconds)
         while self._next_reading <= end:
             self.host.time = max(self.host.time, self._next_reading)
             self._next_reading += 5
-            reads = self.reads
-            self.agent.read()
-            self.reads = reads
+            self._read()
         self.host.time = end
         for due in [due for due in self.at if due <= self.elapsed]:
             self.at.pop(due)()
+
+    def _read(self):
+        reads, self._is_reading = self.reads, True
+        self.agent.read()
+        self.reads, self._is_reading = reads, False

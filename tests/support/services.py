@@ -69,11 +69,16 @@ def recorded(folder: str) -> dict[str, list[Run]]:
 
 
 @functools.cache
-def real_trace(name: str) -> list[Sample]:
+def real_trace(name: str, folder: str = "real-services") -> list[Sample]:
     with tempfile.NamedTemporaryFile() as file:
-        file.write(gzip.decompress((DATA / "real-services" / f"{name}.csv.gz").read_bytes()))
+        file.write(gzip.decompress((DATA / folder / f"{name}.csv.gz").read_bytes()))
         file.flush()
         return read_trace(Path(file.name)).samples
+
+
+def without_pressure(samples: list[Sample]) -> list[Sample]:
+    """Where the kernel's pressure is the truth, the model must not see it."""
+    return [sample._replace(pressure_some_usec=None) for sample in samples]
 
 
 def real_services() -> dict[str, list[Run]]:
@@ -83,7 +88,7 @@ def real_services() -> dict[str, list[Run]]:
         name: [
             Run(
                 None if limit == "none" else parse_millicores(limit) / 1000,
-                real_trace(f"{name}-{limit}"),
+                without_pressure(real_trace(f"{name}-{limit}")),
                 run.get("stall_ratio", 0.0),
                 run["added_mean_ms"] / 1000,
                 run["added_p99_ms"] / 1000,

@@ -1,6 +1,6 @@
 """Why a container is losing time, and a cause that stays steady."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from exporter.analysis.counters.rates import Rates, Totals, between
 
@@ -17,6 +17,13 @@ _PARALLEL_EXCESS = 0.3  # CPUs beyond the first
 STARVED_WAIT_RATIO = 0.2  # the default of the alert ContainerCPUStarved
 
 
+class FromSamples(NamedTuple):
+    """What samples show better than counters."""
+
+    parallelism: float
+    saturated: bool
+
+
 def is_held_back(rates: Rates, target_delay: float, leniency: float = 1.0) -> bool:
     """A twentieth of the clock is worth a name even under a lax target."""
     harmful = rates.delay_ratio >= target_delay * leniency or rates.stall_ratio >= 0.05 * leniency
@@ -27,10 +34,10 @@ def diagnose(
     rates: Rates,
     quota_cores: float | None,
     target_delay: float,
-    parallelism: float | None = None,
+    sampled: FromSamples | None = None,
     current: Cause | None = None,
 ) -> Cause | None:
-    """`parallelism` comes from samples, if any. The `current` cause clears at half the threshold."""
+    """The `current` cause clears at half the threshold."""
     leniency = 0.5 if current else 1.0
     waiting = rates.wait_ratio or 0.0
     # The larger loss names the cause. A stall that would raise its own alert is never passed over.
@@ -42,11 +49,12 @@ def diagnose(
             return "shared_limit"
         share = 0.9 if current == "saturated" else 0.95
         # On a busy node even an endless loop may not get its whole quota.
-        if fills(rates, quota_cores, share) or (starved and rates.runnable_ratio >= share - 0.05):
+        always_runnable = rates.runnable_ratio >= share - 0.05 or (sampled and sampled.saturated)
+        if fills(rates, quota_cores, share) or (starved and always_runnable):
             return "saturated"
         # Counters understate parallelism, as they cannot see when in the period a burst began.
         # On a busy node two threads often share a CPU, and average little more than 1.4.
-        excess = (parallelism - 1) / _PARALLEL_EXCESS if parallelism else (rates.cpus_held - 1) / 0.2
+        excess = (sampled.parallelism - 1) / _PARALLEL_EXCESS if sampled else (rates.cpus_held - 1) / 0.2
         parallel = excess >= (0.5 if current == "parallel_bursts" else 1) or (quota_cores or 0) >= 1
         return "parallel_bursts" if parallel else "bursts"
     # Every wake-up waits a little, so the wait must also matter beside the work done.
@@ -97,7 +105,7 @@ class Diagnosis:
         return self._onset is not None
 
     def update(
-        self, now: Totals, quota_cores: float | None, target: float, parallelism: float | None
+        self, now: Totals, quota_cores: float | None, target: float, sampled: FromSamples | None
     ) -> None:
         history = self._history
         last = history[-1]
@@ -119,18 +127,23 @@ class Diagnosis:
             self._onset = last if latest.seconds >= FIRST_VERDICT_SECONDS else now
 
         if now.at - self._onset.at >= FIRST_VERDICT_SECONDS - 0.5:
-            verdict = self._verdict(self._onset, now, quota_cores, target, parallelism)
+            verdict = self._verdict(self._onset, now, quota_cores, target, sampled)
             if verdict is None and (self.cause or now.at - self._onset.at >= MEMORY_SECONDS):
                 self.cause = self._onset = self._doubted_at = None
             elif verdict:
                 self._adopt(verdict, now.at)
 
     def _verdict(
-        self, onset: Totals, now: Totals, quota_cores: float | None, target: float, parallelism: float | None
+        self,
+        onset: Totals,
+        now: Totals,
+        quota_cores: float | None,
+        target: float,
+        sampled: FromSamples | None,
     ) -> Cause | None:
         def over(start: Totals) -> Cause | None:
             rates = between(max(start, onset), now)
-            return rates and diagnose(rates, quota_cores, target, parallelism, self.cause)
+            return rates and diagnose(rates, quota_cores, target, sampled, self.cause)
 
         recent = next((t for t in reversed(self._history) if now.at - t.at >= KIND_SECONDS), self.oldest)
         if self.cause is None:

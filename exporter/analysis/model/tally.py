@@ -74,9 +74,10 @@ class Tally:
         seen, simulated = self.observed, self._simulated_ratio(outcome)
         factor = seen.usage / seen.work if seen.work else 1.0
         if self.today_cores:
-            # The node may not stay busy, and work that waits for a CPU today would then stall.
-            lost = (seen.stalled + seen.waited) / seen.sampled
             expected = self._simulated_ratio(self.at(self.today_cores))
+            # The node may not stay busy, and work that waits for a CPU today may then stall.
+            least, most = seen.stalled / seen.sampled, (seen.stalled + seen.waited) / seen.sampled
+            lost = min(most, max(least, expected * factor))
             factor = (lost + _CALIBRATION_DAMPING * factor) / (expected + _CALIBRATION_DAMPING)
         return simulated * factor / (1 + simulated * (factor - 1))
 

@@ -6,14 +6,14 @@ A *stretch* is a time in which work was always running or waiting. A *run* is a 
 import struct
 from collections.abc import Iterator
 from enum import IntEnum
-from itertools import pairwise
 from operator import gt, mul, or_
 from typing import NamedTuple
 
 from exporter.analysis.samples.intervals import TICK_SECONDS, Intervals
+from exporter.analysis.samples.marks import marks, ranges
 from exporter.analysis.samples.parallelism import Reading, running_readings, stall_readings
 from exporter.analysis.samples.stalls import Stall
-from exporter.analysis.samples.waiting import longest_wait
+from exporter.analysis.samples.waiting import find_waits
 
 # Finer runs would cost simulation time and tell little more about a period.
 _INTERVALS_PER_RUN = 4
@@ -28,7 +28,7 @@ class Kind(IntEnum):
     OPENS = 1
     JOINED_LATE = 2  # the stretch began before the samples did
     CONTINUES = 3
-    RELEASED = 4  # continues after a stall
+    RELEASED = 4  # continues after a stall, or a wait for a CPU
 
 
 class Times(NamedTuple):
@@ -39,7 +39,7 @@ class Times(NamedTuple):
     # The stalls seen from their start: by the wall clock, and as the kernel summed them over CPUs.
     stalled: float = 0.0
     throttled: float = 0.0
-    # In any stretch, and in those with a stall.
+    # In any stretch, and in those with a stall or a wait.
     busy: float = 0.0
     backlogged: float = 0.0
     # For a free CPU, outside the stalls.
@@ -84,31 +84,30 @@ def summarise(
     # A backlog drains faster than the quota, or it would not be throttled: slower than that, there is none.
     busy_rate = max(series.usual_rate / 4, min(quota_cores, 0.6 * series.usual_rate))
     running = bytes([rate >= busy_rate for rate in rates[:count]])
-    held = _marks(count, [(stall.first, stall.release + 1) for stall in stalls])
+    held = marks(count, [(stall.first, stall.release + 1) for stall in stalls])
     steady: list[int] = []
     readings = list(stall_readings(series, stalls, quota_cores * period))
     for start, end in ranges(bytes(map(gt, running, held))):  # running, and not held
         steady += range(start + 1, end - 1)
         readings += running_readings(series, start + 1, end - 1, bool(start and held[start - 1]))
-    wanting = bytearray(map(or_, running, held))
-    waited = 0.0
-    if wait := longest_wait(series, stalls):
-        for (_, start), (end, _) in pairwise(list(ranges(wanting))):
-            if end - start <= wait:
-                wanting[start:end] = b"\1" * (end - start)
-                waited += edges[end] - edges[start]
+    blocked, releases = held, {stall.release for stall in stalls}
+    if waits := find_waits(series, stalls, running, held):
+        # A wait hides when work arrives, just as a stall does.
+        waiting = bytes(map(bool, waits))
+        blocked = bytes(map(or_, held, waiting))
+        releases.update(end for _, end in ranges(waiting))
     whole = [stall for stall in stalls if stall.first]
     stalled = sum(stall.seconds for stall in whole)
     cpus_by_stall = sum(stall.seconds * stall.cpus for stall in whole)
-    packer = _RunPacker(series, stalls, cpus=max(1.0, cpus_by_stall / stalled if whole else max(rates)))
+    packer = _RunPacker(series, releases, cpus=max(1.0, cpus_by_stall / stalled if whole else max(rates)))
 
     busy = backlogged = unfinished = 0.0
     done = 0
     reach = round(1.5 * period * count / (edges[count] - edges[0]))
-    for start, end in _stretches(wanting, held, reach + 10 * wait):
+    for start, end in _stretches(bytes(map(or_, running, blocked)), blocked, reach):
         seconds = edges[end] - edges[start]
         busy += seconds
-        if any(held[start:end]):
+        if any(blocked[start:end]):
             backlogged += seconds
             unfinished = seconds if end == count else 0.0
         # The quiet interval on either side holds the stretch's first or last moments.
@@ -125,7 +124,7 @@ def summarise(
         throttled=sum(series.throttled[stall.release] for stall in whole),
         busy=busy,
         backlogged=backlogged,
-        waited=waited,
+        waited=sum(waits),
         cpus_by_stall=cpus_by_stall,
         cpus_by_usage=sum(map(mul, rates[:count], usage)),
         cpus_by_steady_usage=sum(rates[index] * usage[index] for index in steady),
@@ -136,38 +135,20 @@ def summarise(
     )
 
 
-def _stretches(wanting: bytearray, held: bytearray, reach: int) -> Iterator[tuple[int, int]]:
-    """A backlog is throttled in every period, so it ends within `reach` intervals of its last stall."""
-    near_stall = _marks(len(held), [(start - reach, end + reach) for start, end in ranges(held)])
+def _stretches(wanting: bytes, blocked: bytes, reach: int) -> Iterator[tuple[int, int]]:
+    """A backlog is held up in every period, so it ends within `reach` intervals of the last time."""
+    near = marks(len(blocked), [(start - reach, end + reach) for start, end in ranges(blocked)])
     for start, end in ranges(wanting):
-        if any(held[start:end]):
-            yield from ((start + first, start + last) for first, last in ranges(near_stall[start:end]))
+        if any(blocked[start:end]):
+            yield from ((start + first, start + last) for first, last in ranges(near[start:end]))
         else:
             yield start, end
 
 
-def ranges(marks: bytes | bytearray) -> Iterator[tuple[int, int]]:
-    """The start and end of each row of ones."""
-    marks = marks + b"\0"
-    end = 0
-    while (start := marks.find(1, end)) >= 0:
-        end = marks.find(0, start)
-        yield start, end
-
-
-def _marks(count: int, marked: list[tuple[int, int]]) -> bytearray:
-    marks = bytearray(count)
-    for start, end in marked:
-        start, end = max(0, start), min(count, end)
-        marks[start:end] = b"\1" * (end - start)
-    return marks
-
-
 class _RunPacker:
-    def __init__(self, series: Intervals, stalls: list[Stall], cpus: float) -> None:
+    def __init__(self, series: Intervals, releases: set[int], cpus: float) -> None:
         self.runs = bytearray()
-        self._series, self._cpus = series, cpus
-        self._releases = {stall.release for stall in stalls}
+        self._series, self._releases, self._cpus = series, releases, cpus
 
     def add(self, start: int, end: int, kind: Kind) -> None:
         """Adds the work of these intervals, as one stretch or as background."""

@@ -173,6 +173,8 @@ class Evidence:
             return True
         if self.quota_cores and self.usage_cores >= 0.95 * self.quota_cores:
             return True
+        if self.times.waited > self.seconds / 2:  # what ran was set by the neighbours
+            return True
         always_held = self.times.waited > 0 or (self.throttled_period_ratio or 0) > 0.9
         return always_held and self.times.backlogged > 0.9 * self.seconds
 

@@ -23,6 +23,7 @@ class Intervals:
         self.usage = [(after.usage_usec - before.usage_usec) / 1e6 for before, after in pairwise(samples)]
         # Summed over CPUs, and posted by the kernel only in the interval in which a stall ends.
         self.throttled = [usec / 1e6 for usec in _throttled_usec(samples, share_of_pod)]
+        self.pressure = _pressure_seconds(samples)
         # The CPUs in use in each interval, and in those where the work is done.
         self.rates = [
             used / (end - start) for used, (start, end) in zip(self.usage, pairwise(self.edges), strict=True)
@@ -82,6 +83,14 @@ def periods_between(before: int | None, after: int | None) -> int:
         return 0
     periods = (after - before) % _COUNT_WRAP
     return periods if periods < _COUNT_WRAP // 2 else 0
+
+
+def _pressure_seconds(samples: Sequence[Sample]) -> list[float] | None:
+    if samples[0].pressure_some_usec is None:
+        return None
+    return [
+        growth(one.pressure_some_usec, other.pressure_some_usec) / 1e6 for one, other in pairwise(samples)
+    ]
 
 
 def _share_of_pod(samples: Sequence[Sample]) -> float:

@@ -22,3 +22,5 @@ class Sample(NamedTuple):
     pod_nr_throttled: int | None = None
     pod_throttled_usec: int | None = None
     cpus: int | None = None
+    # From cpu.pressure: stalled, or waiting for a CPU.
+    pressure_some_usec: int | None = None

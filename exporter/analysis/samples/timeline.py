@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Literal
 
-from exporter.analysis.samples.activity import ranges
 from exporter.analysis.samples.evidence import Growth, Quotas
 from exporter.analysis.samples.intervals import (
     LONGEST_INTERVAL_USEC,
@@ -17,6 +16,7 @@ from exporter.analysis.samples.intervals import (
     since_last_change,
     unbroken_intervals,
 )
+from exporter.analysis.samples.marks import ranges
 from exporter.analysis.samples.sample import Sample
 from exporter.analysis.samples.stalls import Stall, find_stalls
 
