@@ -66,6 +66,10 @@ class Agent:
             entries = json.load(response)["containers"]
         return [entry for entry in entries if entry["namespace"] == NAMESPACE and entry["container"]]
 
+    def metrics(self) -> str:
+        with urllib.request.urlopen(f"{self.url}/metrics", timeout=60) as response:
+            return str(response.read().decode())
+
     def explain(self, pod: str) -> Json:
         command = Path(sys.executable).with_name("throttlescope")
         document: Json = json.loads(
