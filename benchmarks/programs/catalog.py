@@ -81,4 +81,25 @@ PROGRAMS = [
         ready_line="ready to accept connections",
     ),
     Program("node", 19203, "node /srv/catalog.js", Sizes.of("/{}", 30, 200, 1000), warm_up_requests=600),
+    Program("caddy", 19209, "caddy run --config /srv/Caddyfile", _PAGES),
+    Program(
+        "mariadb",
+        19210,
+        "mariadbd --no-defaults --user mysql --datadir /var/lib/mysql --socket /tmp/mariadb --port 19210"
+        " --skip-grant-tables --skip-name-resolve",
+        Sizes.of("select id % 10, count(*) from shop.stock where id < {} group by 1", 20, 800, 6000),
+        clients.mariadb,
+        set_up=(
+            "create database shop",
+            "create table shop.stock (id int primary key) select seq id from shop.seq_1_to_40000",
+        ),
+        ready_line="ready for connections",
+    ),
+    Program(
+        "apache",
+        19211,
+        "apache2 -f /srv/apache.conf -DFOREGROUND",
+        Sizes.of("/shop.php?count={}", 50, 400, 2000),
+    ),
+    Program("puma", 19212, "puma --config /srv/puma.rb", Sizes.of("/{}", 20, 300, 1500), ready_line="booted"),
 ]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 
 import pg8000.native
+import pymysql
 from redis import Redis
 
 Ask = Callable[[str], object]
@@ -33,6 +34,14 @@ def postgres(port: int) -> Iterator[Ask]:
         "app", host=_HOST, port=port, database="postgres", timeout=_PATIENCE_SECONDS, ssl_context=False
     ) as connection:
         yield connection.run
+
+
+@contextmanager
+def mariadb(port: int) -> Iterator[Ask]:
+    with pymysql.connect(
+        host=_HOST, port=port, read_timeout=_PATIENCE_SECONDS, autocommit=True
+    ) as connection:
+        yield connection.cursor().execute
 
 
 @contextmanager
