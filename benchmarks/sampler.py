@@ -13,6 +13,7 @@ from itertools import cycle
 from pathlib import Path
 
 from benchmarks.targets import Targets
+from exporter.agent.host import CpuTimes
 from exporter.agent.probe import SAMPLE_SECONDS
 from exporter.agent.sampler import Sampler
 from exporter.analysis.samples.sample import Sample
@@ -29,11 +30,13 @@ _STAT = (
     b"usage_usec %d\nuser_usec 0\nsystem_usec 0\ncore_sched.force_idle_usec 0\n"
     b"nr_periods %d\nnr_throttled %d\nthrottled_usec %d\nnr_bursts 0\nburst_usec 0\n"
 )
+_PRESSURE = b"".join(kind + b" avg10=0.00 avg60=0.00 avg300=0.00 total=%d\n" for kind in (b"some", b"full"))
+_CPUS = 64
 _LAPS = 14  # of 45 s
 
 
 def texts_of(samples: list[Sample]) -> dict[str, list[bytes]]:
-    """What its three files hold at each sample."""
+    """What its files hold at each sample."""
     first, last = ([figure or 0 for figure in sample] for sample in (samples[0], samples[-1]))
     rows = [
         [(figure or 0) + lap * (end - start) for figure, start, end in zip(sample, first, last, strict=True)]
@@ -44,16 +47,17 @@ def texts_of(samples: list[Sample]) -> dict[str, list[bytes]]:
         "own": [_STAT % tuple(row[3:7]) for row in rows],
         "local": [b"throttled_usec %d\n" % row[7] for row in rows],
         "pod": [_STAT % tuple(row[9:13]) for row in rows],
+        "pressure": [_PRESSURE % (row[14], row[14]) for row in rows],
     }
 
 
 class CrowdedNode(Disk):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, busy_share: float) -> None:
         super().__init__()
         self.seconds = self._readers_seconds = self._next_reading = 0.0
         self._texts: dict[str, tuple[list[bytes], int]] = {}  # and the sample that each starts at
         self._kernel_file = os.open(next(filter(os.path.exists, KERNEL_FILES)), os.O_RDONLY)
-        node, texts = Node(folder), {name: texts_of(real_trace(name)) for name in TRACES}
+        node, texts = Node(folder, _CPUS), {name: texts_of(real_trace(name)) for name in TRACES}
         for index, name in zip(range(CONTAINERS), cycle(TRACES)):
             limit = name.partition("-")[2]
             made = node.run(pod(f"pod-{index}", container(limit=limit)), int(limit[:-1]) / 1000)
@@ -61,13 +65,14 @@ class CrowdedNode(Disk):
                 ("own", container_path(made), "cpu.stat"),
                 ("local", container_path(made), "cpu.stat.local"),
                 ("pod", pod_path(made), "cpu.stat"),
+                ("pressure", container_path(made), "cpu.pressure"),
             ):
                 self._texts[f"{node.folder(path)}/{file}"] = texts[name][kind], index * 37
         self.agent = node.agent(files=self)
         host = self.agent.reader.host
         host.now, host.sleep = lambda: self.seconds, self.sleep
         host.thread_cpu_seconds = lambda: time.thread_time() - self._readers_seconds
-
+        host.cpu_times = lambda: CpuTimes(busy_share * _CPUS * self.seconds, 0.0)
         self._index = 0
 
     def open(self, path: str) -> Read:
@@ -94,8 +99,16 @@ class CrowdedNode(Disk):
 
 
 def main() -> int:
+    targets = Targets()
+    for title, busy_share in (("On a node with free CPUs", 0.4), ("On a busy node, with pressure", 0.9)):
+        print(title)
+        measure(busy_share, targets)
+    return targets.exit_status
+
+
+def measure(busy_share: float, targets: Targets) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        node = CrowdedNode(Path(folder))
+        node = CrowdedNode(Path(folder), busy_share)
         gc.freeze()  # the traces are no part of the agent, and would slow its garbage collections
         agent, advised_at = node.agent, float("inf")
         sampler = Sampler(agent.reader, budget_cores=0.015)
@@ -106,12 +119,10 @@ def main() -> int:
             if sum(row.assess().recommendation.state != "insufficient" for row in rows) == CONTAINERS:
                 advised_at = min(advised_at, node.seconds)
         sampled = sum(row.sampled.seconds for row in agent.read().container_rows if row.sampled)
-    targets = Targets()
     rate = sampled / sampler.cpu_seconds
     targets.at_most("CPU to sample a container for a second", 1000 / rate, 4, "ms", f"{rate:.0f} s for each")
     targets.at_most(f"Until all {CONTAINERS} have advice", advised_at / 60, 8, "minutes")
     targets.at_most("The sampler's CPU", 1000 * sampler.cpu_seconds / node.seconds, 15, "millicores")
-    return targets.exit_status
 
 
 if __name__ == "__main__":

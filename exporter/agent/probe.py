@@ -59,7 +59,7 @@ class Probe:
         lean: bool = False,
         may_wait: bool = True,
     ) -> None:
-        """`lean` skips the cgroup above while this one is idle. The samples then say little of it.
+        """`lean` reads the cgroup above only with the quotas, and when a stall ends.
 
         Only one that `may_wait` for a CPU has its pressure read, which makes the kernel visit every CPU.
         """
@@ -77,11 +77,11 @@ class Probe:
         self._pod_quota_usec: int | None = None
         self._period_usec = 100_000
         self._lean, self._may_wait = lean, may_wait
-        self._last: tuple[_Figures, int | None] | None = None
-        self._fields: tuple[int | None, ...] = ()  # of the last sample, but for its time and pressure
+        self._local_at_last_look: int | None = None
+        self._above_figures: tuple[int | None, ...] = (None, None, None, None)
 
     def read_quotas(self) -> None:
-        self._last = None
+        self._local_at_last_look = None
         own, above = self._own.quota(), self._above.quota() if self._above else None
         # A cgroup that has gone has no quota, and gives no more samples either.
         if self.quotas[-1:] == [(own, above)] or self._own.counters() is None:
@@ -98,18 +98,18 @@ class Probe:
         if own is None:
             return
         local = self._own.local() if self._above else None
-        if (own, local) != self._last:
-            above = self._above.counters() if self._above else (None, None, None, None)
+        # Without cpu.stat.local, only the cgroup above shows the stalls that its quota causes.
+        if self._above and not (self._lean and local is not None and local == self._local_at_last_look):
+            above = self._above.counters()
             if above is None:
                 return
-            quotas = self._quota_usec, self._period_usec
-            self._fields = *quotas, *own, local, self._pod_quota_usec, *above, self._cpus
-            # Without cpu.stat.local, only the cgroup above shows the stalls that its quota causes.
-            self._last = (own, local) if self._lean and local is not None else None
+            self._above_figures, self._local_at_last_look = above, local
         pressure = self._own.pressure() if self._may_wait else None
         after = now()
         if after - before <= _SLOWEST_READ_SECONDS:
-            self.samples.append(Sample._make((round((before + after) * 5e5), *self._fields, pressure)))
+            head = round((before + after) * 5e5), self._quota_usec, self._period_usec
+            tail = self._pod_quota_usec, *self._above_figures, self._cpus, pressure
+            self.samples.append(Sample._make((*head, *own, local, *tail)))
 
     def close(self) -> None:
         for level in (self._own, self._above):
@@ -125,14 +125,15 @@ def watch(
     start, announced = now(), 0
     try:
         for index in count():
-            if index % _SAMPLES_PER_QUOTA_READ == 0:
+            is_last = now() - start >= seconds
+            if is_last or index % _SAMPLES_PER_QUOTA_READ == 0:
                 for probe in probes:
                     probe.read_quotas()
             for probe in probes:
                 probe.sample(now)
-            elapsed = now() - start
-            if elapsed >= seconds:
+            if is_last:
                 return
+            elapsed = now() - start
             if each_second and elapsed >= announced + 1:
                 announced += 1
                 each_second()

@@ -1,11 +1,12 @@
 import pytest
 
 from exporter.agent.host import CpuTimes
+from exporter.agent.probe import Probe, watch
 from exporter.agent.sampler import MOST_REQUESTS
 from exporter.analysis.model.curve import Target
 from exporter.analysis.model.sums import NAMES, EvidenceSums
 from exporter.analysis.samples.evidence import observe
-from tests.support.node import container_path
+from tests.support.node import container_path, pod_path
 from tests.support.playback import Playback
 from tests.support.pods import container, pod
 from tests.support.services import real_trace
@@ -60,6 +61,20 @@ def test_pressure_is_sampled_on_a_busy_node_whatever_the_counters_say(node, node
     playback.play_samples(path, real_trace("loop-300m", "busy-node"))
     playback.cpus_visited = 64
     assert evidence_in(playback.run(300)).curve().recommend(Target()).state == state
+
+
+def test_a_turn_reads_the_pod_seldom_and_still_counts_all_that_it_used(node):
+    playback = Playback(node)
+    made = node.run(pod("web", container(limit="400m")), pod_cores=0.4)
+    for path in (pod_path(made), container_path(made)):
+        playback.play_samples(path, real_trace("loop-300m", "busy-node"))
+    node.write(container_path(made), "cpu.stat.local", "throttled_usec 0")
+    reader = playback.agent.step().reader
+    (tracker,) = (each for each in reader.trackers.values() if each.identity.container)
+    probe, before = Probe(reader.hierarchy, tracker, pytest.fail, lean=True, may_wait=False), playback.reads
+    watch([probe], 4.9, playback.host)
+    assert playback.reads - before < 1.1 * len(probe.samples)
+    assert probe.samples[-1].pod_usage_usec == probe.samples[-1].usage_usec > probe.samples[-2].pod_usage_usec
 
 
 def test_it_costs_nothing_while_nothing_is_throttled(node):

@@ -2,6 +2,7 @@ from itertools import pairwise
 
 import pytest
 
+from exporter.analysis.samples.sample import Sample
 from exporter.analysis.samples.timeline import Strip, strip
 from exporter.trace.reading import read_trace
 from tests.support.cfs_simulator import Requests, simulate
@@ -41,3 +42,17 @@ def test_without_a_quota_there_are_no_periods_and_no_stalls():
 def test_few_samples_give_a_shorter_strip():
     assert strip(real("web-250m")[:31], 1).seconds == pytest.approx(0.3, abs=0.01)
     assert strip([], 1) == Strip(0, (), ())
+
+
+def test_the_periods_are_the_pods_where_its_quota_stalls_even_if_it_was_read_only_then():
+    own = simulate([Requests(1, 100, 1, on_a_timer=True)], 1, 0.3, 5).samples
+    in_pod = [
+        Sample(s.time_usec, 50_000, s.period_usec, s.usage_usec, s.time_usec // 100_000, 0, 0)._replace(
+            local_throttled_usec=s.throttled_usec,
+            pod_quota_usec=s.quota_usec,
+            pod_nr_periods=0,
+            pod_throttled_usec=s.throttled_usec,
+        )
+        for s in own
+    ]
+    assert strip(in_pod, 0.5).period_starts == pytest.approx(strip(own, 0.5).period_starts, abs=0.005)

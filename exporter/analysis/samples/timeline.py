@@ -7,6 +7,7 @@ import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
+from operator import attrgetter
 from typing import Literal
 
 from exporter.analysis.samples.evidence import Growth, Quotas
@@ -141,11 +142,13 @@ def _period_starts(samples: Sequence[Sample], start: float, seconds: float) -> t
     shown = Growth.of(
         [s for s in samples if 0 <= (s.time_usec - first.time_usec) / 1e6 - start <= seconds] or samples
     )
-    pods = shown.pod_throttled_usec > shown.throttled_usec or not Growth.of(samples).periods
+    moves_with_the_timer = attrgetter("nr_periods" if Growth.of(samples).periods else "pod_nr_periods")
+    if shown.pod_throttled_usec > shown.throttled_usec:
+        moves_with_the_timer = attrgetter("pod_throttled_usec")  # the sampler may read the pod only then
     turns = [
         ((before.time_usec + after.time_usec) / 2 - first.time_usec) / last.period_usec
         for before, after in pairwise(samples)
-        if (after.pod_nr_periods != before.pod_nr_periods if pods else after.nr_periods != before.nr_periods)
+        if moves_with_the_timer(after) != moves_with_the_timer(before)
         and after.time_usec - before.time_usec <= LONGEST_INTERVAL_USEC
     ]
     if not turns:
