@@ -11,6 +11,7 @@ from exporter.api.explain import Periods
 
 _CELLS = 75
 _GLYPHS = {"running": ("█", "green"), "stalled": ("░", "red"), "idle": ("·", "dim")}
+_MEANINGS = {"idle": "idle or waiting for a CPU"}
 
 
 def lines(strip: Periods) -> Iterator[Text]:
@@ -20,7 +21,7 @@ def lines(strip: Periods) -> Iterator[Text]:
     if legible:
         yield Text("".join("╷" if cell in ticks else " " for cell in range(_CELLS)).rstrip(), "dim")
     yield Text.assemble(*(_GLYPHS[state] for state in _cell_states(strip.spans, step)))
-    legend = [Text.assemble(glyph, f" {state}") for state, glyph in _GLYPHS.items()]
+    legend = [Text.assemble(glyph, f" {_MEANINGS.get(state, state)}") for state, glyph in _GLYPHS.items()]
     yield Text("   ").join(legend + [Text.assemble(("╷", "dim"), " new period")] * legible)
 
 
