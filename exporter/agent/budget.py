@@ -5,9 +5,9 @@ from collections.abc import Callable
 # Waking up every 10 ms costs about as much as reading and analysing this many containers.
 _WAKING_SHARES = 5
 _FIRST_GUESS_SECONDS = 0.015  # of a share
-_FEWEST_AT_ONCE, _MOST_AT_ONCE = 3, 28
+_FEWEST_AT_ONCE, _MOST_AT_ONCE = 3, 44
 # A turn costs at most this many seconds of the budget, and never so much that samples come late.
-_LONGEST_SAVING_SECONDS = 40
+_LONGEST_SAVING_SECONDS = 65
 _DEAREST_TURN_SECONDS = 1.5
 # Turns differ in cost, and the budget is to hold for the dearer ones too.
 _RESERVE = 1.3

@@ -1,5 +1,6 @@
 """Fast samples of a few cgroups, inside the CFS period."""
 
+from array import array
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from itertools import count
@@ -16,6 +17,8 @@ SAMPLE_SECONDS = 0.01
 _SLOWEST_READ_SECONDS = 0.004  # a scrape can take the interpreter away between the clock and the read
 _SAMPLES_PER_QUOTA_READ = 25
 _Figures = tuple[int, int, int, int]
+_Row = tuple[int | None, ...]
+_NOTHING = None, None, None
 
 
 class _Level:
@@ -63,7 +66,6 @@ class Probe:
 
         Only one that `may_wait` for a CPU has its pressure read, which makes the kernel visit every CPU.
         """
-        self.samples: list[Sample] = []
         # Its own and the one above, as they changed.
         self.quotas: list[tuple[Quota | None, Quota | None]] = []
         self._cpus = tracker.cpus
@@ -77,11 +79,15 @@ class Probe:
         self._pod_quota_usec: int | None = None
         self._period_usec = 100_000
         self._lean, self._may_wait = lean, may_wait
-        self._local_at_last_look: int | None = None
-        self._above_figures: tuple[int | None, ...] = (None, None, None, None)
+        self._last: tuple[_Figures | None, int | None, int | None] = _NOTHING
+        self._above_figures: _Row = (None, None, None, None)
+        # Most samples differ from the last only in their time, and share its row.
+        self._row: _Row = ()
+        self._rows: list[_Row] = []
+        self._times = array("d")
 
     def read_quotas(self) -> None:
-        self._local_at_last_look = None
+        self._last = _NOTHING
         own, above = self._own.quota(), self._above.quota() if self._above else None
         # A cgroup that has gone has no quota, and gives no more samples either.
         if self.quotas[-1:] == [(own, above)] or self._own.counters() is None:
@@ -97,19 +103,32 @@ class Probe:
         own = self._own.counters()
         if own is None:
             return
-        local = self._own.local() if self._above else None
+        pressure = self._own.pressure() if self._may_wait else None
+        last_own, last_local, last_pressure = self._last
+        # A stall counts as pressure, so none can end while that stands still.
+        stood_still = self._lean and pressure is not None and pressure == last_pressure and own == last_own
+        local = self._own.local() if self._above and not stood_still else last_local
         # Without cpu.stat.local, only the cgroup above shows the stalls that its quota causes.
-        if self._above and not (self._lean and local is not None and local == self._local_at_last_look):
+        if self._above and not (self._lean and local is not None and local == last_local):
             above = self._above.counters()
             if above is None:
                 return
-            self._above_figures, self._local_at_last_look = above, local
-        pressure = self._own.pressure() if self._may_wait else None
+            self._above_figures, self._last = above, _NOTHING
+        if (own, local, pressure) != self._last:
+            self._last = own, local, pressure
+            pods = self._pod_quota_usec, *self._above_figures
+            self._row = self._quota_usec, self._period_usec, *own, local, *pods, self._cpus, pressure
         after = now()
         if after - before <= _SLOWEST_READ_SECONDS:
-            head = round((before + after) * 5e5), self._quota_usec, self._period_usec
-            tail = self._pod_quota_usec, *self._above_figures, self._cpus, pressure
-            self.samples.append(Sample._make((*head, *own, local, *tail)))
+            self._times.append((before + after) / 2)
+            self._rows.append(self._row)
+
+    def take(self) -> list[Sample]:
+        """The samples since the last call."""
+        timed = zip(self._times, self._rows, strict=False)  # Ctrl-C can come between the two appends
+        samples = [Sample._make((round(at * 1e6), *row)) for at, row in timed]
+        del self._times[:], self._rows[:]
+        return samples
 
     def close(self) -> None:
         for level in (self._own, self._above):

@@ -30,9 +30,8 @@ class Recording:
         """Samples for up to a second."""
         began = self._host.now()
         watch([self._probe], min(1.0, self._seconds_left), self._host)
-        now, gone = self._host.now(), not self._probe.samples
-        self._samples += self._probe.samples
-        self._probe.samples.clear()
+        now, samples = self._host.now(), self._probe.take()
+        self._samples += samples
         self._seconds_left -= now - began
-        if gone or self._seconds_left <= 0 or now - self._taken_at > ABANDONED_SECONDS:
+        if not samples or self._seconds_left <= 0 or now - self._taken_at > ABANDONED_SECONDS:
             self.done = True

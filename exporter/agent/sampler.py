@@ -155,11 +155,12 @@ class Sampler:
         now = self._host.now()
         for tracker, pool, probe in zip(trackers, pools, probes, strict=True):
             since, self._waiting_since[tracker] = self._waiting_since.get(tracker, now), now
-            if pool is not tracker.pool or not _under_todays_quota(probe, tracker):
+            samples = probe.take()
+            if not samples or pool is not tracker.pool or not _under_todays_quota(probe, tracker):
                 continue
             owner, turns = tracker.limit_owner, pool.turns
             evidence = pool.add(
-                probe.samples,
+                samples,
                 now=now,
                 usage_cores=owner.trouble_usage_cores,
                 shared=owner is not tracker,
@@ -189,7 +190,7 @@ def _need(tracker: Tracker) -> float:
 
 def _under_todays_quota(probe: Probe, tracker: Tracker) -> bool:
     """False for a window with a resize in it, which the reader may not have seen yet."""
-    if len(probe.quotas) != 1 or not probe.samples:
+    if len(probe.quotas) != 1:
         return False
     cores = min((quota.cores for quota in probe.quotas[0] if quota), default=None)
     return cores == (tracker.quota and tracker.quota.cores)

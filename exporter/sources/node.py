@@ -73,8 +73,8 @@ class NodeSource:
         after = {row.identity.path: row for row in (*snapshot.ranked_rows(), *snapshot.pod_rows)}
         assessments, of_shared_limits = {}, dict[str, Assessment]()
         for path, probe in probes.items():
-            if len(probe.samples) > 1:
-                found = _from_samples(after.get(path), probe.samples, target)
+            if len(samples := probe.take()) > 1:
+                found = _from_samples(after.get(path), samples, target)
                 if found.cause == "shared_limit":  # one limit gets one recommendation
                     first = of_shared_limits.setdefault(path.rpartition("/")[0], found)
                     found = replace(found, forecast=first.forecast, recommendation=first.recommendation)

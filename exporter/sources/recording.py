@@ -24,20 +24,16 @@ class Recorder:
         (probe,) = probes_of(self._reader, [self._row]).values()
         writer = TraceWriter(out, comments_of(self._row, self._snapshot))
 
-        def drain() -> None:
-            samples, probe.samples[:] = probe.samples[:], []
-            writer.write(samples)
-
         with progress(name, seconds) as tick:
 
             def each_second() -> None:
-                drain()
+                writer.write(probe.take())
                 tick()
 
             try:
                 watch([probe], seconds, self._reader.host, each_second)
             finally:
-                drain()
+                writer.write(probe.take())
         if writer.rows < 2:
             raise UserError(
                 f"{name} ended, or could not be read, before it was sampled", "Try again while it runs"

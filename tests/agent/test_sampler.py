@@ -73,8 +73,9 @@ def test_a_turn_reads_the_pod_seldom_and_still_counts_all_that_it_used(node):
     (tracker,) = (each for each in reader.trackers.values() if each.identity.container)
     probe, before = Probe(reader.hierarchy, tracker, pytest.fail, lean=True, may_wait=False), playback.reads
     watch([probe], 4.9, playback.host)
-    assert playback.reads - before < 1.1 * len(probe.samples)
-    assert probe.samples[-1].pod_usage_usec == probe.samples[-1].usage_usec > probe.samples[-2].pod_usage_usec
+    samples = probe.take()
+    assert playback.reads - before < 1.1 * len(samples)
+    assert samples[-1].pod_usage_usec == samples[-1].usage_usec > samples[-2].pod_usage_usec
 
 
 def test_it_costs_nothing_while_nothing_is_throttled(node):
