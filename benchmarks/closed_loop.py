@@ -1,6 +1,6 @@
 """Gives real programs the limit that throttlescope recommends, and measures what came of it.
 
-Takes about 35 minutes on a quiet machine, after `lab/lab build`. It replaces the lab's guest, and exits
+Takes about 45 minutes on a quiet machine, after `lab/lab build`. It replaces the lab's guest, and exits
 with 1 on a missed target. docs/accuracy.md has the method.
 """
 
