@@ -1,4 +1,4 @@
-"""CPU amounts as Kubernetes spells them, and latencies."""
+"""CPU amounts as Kubernetes spells them, latencies and ratios."""
 
 import functools
 import math
@@ -22,6 +22,27 @@ def parse_millicores(text: str) -> int:
     exponent = int(match["exponent"] or _DECIMAL_EXPONENTS.get(match["decimal"], 0))
     multiple = 1024 ** ("KMGTPE".index(match["binary"]) + 1) if match["binary"] else 1
     return math.ceil(Decimal(match["number"]).scaleb(exponent + 3) * multiple)
+
+
+def parse_cores(text: str) -> float:
+    cores = parse_millicores(str(text).strip()) / 1000
+    if not 0 <= cores <= 10_000:
+        raise ValueError(f"{text!r} is not from 0 to 10000 cores; a thousandth of a core is written 1m")
+    return cores
+
+
+def parse_number(text: str, low: float, high: float) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not low <= value <= high:
+        raise ValueError(f"{text!r} is not a number from {low:g} to {high:g}")
+    return value
+
+
+def parse_delay_ratio(text: str) -> float:
+    return parse_number(text, 0.001, 0.99)
 
 
 def parse_limits(text: str) -> tuple[float | None, ...]:

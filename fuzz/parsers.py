@@ -14,12 +14,13 @@ import atheris
 
 with atheris.instrument_imports(include=["exporter"]):
     from exporter.analysis.model.curve import Target
+    from exporter.answers.container import explain
     from exporter.api.document import to_json
     from exporter.cgroup import parse, paths
     from exporter.errors import UserError
     from exporter.kube.pods import parse_pod
-    from exporter.render.explanation import explanation
-    from exporter.sources.trace import facts_of
+    from exporter.sources.source import Question
+    from exporter.sources.trace import find_in
     from exporter.trace.reading import read_trace
     from exporter.units import parse_millicores
 
@@ -52,7 +53,9 @@ def trace(data: bytes) -> None:
     path = Path(SCRATCH.name, "trace.csv")
     path.write_bytes(data)
     with contextlib.suppress(UserError):
-        document = to_json(explanation(facts_of(read_trace(path), Target()), (0.01, 0.5, None)))
+        document = to_json(
+            explain(find_in(read_trace(path), Target()), Question("", None, (0.01, 0.5, None)))
+        )
         json.dumps(json.loads(document), allow_nan=False)
 
 

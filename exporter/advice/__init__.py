@@ -1,1 +1,1 @@
-"""The only place that decides what to change: facts in, typed changes out. No YAML, shell or sentence."""
+"""The only place that decides what to change: want, fit, check. It knows no YAML, shell or sentence."""

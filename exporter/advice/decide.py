@@ -1,88 +1,154 @@
-"""Decides what to do about one container, whether the facts come from an agent, a trace or Prometheus."""
+"""The one decision: want, fit and check, for each workload in turn, so that the changes fit together."""
 
-import math
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator, Sequence
 
-from exporter.advice.change import Amounts, Change, Settings, with_limit
-from exporter.analysis.assess import Assessment
-from exporter.analysis.counters.cause import NOTICEABLE_STALL_RATIO
-
-Action = Literal[
-    "none",  # the only all-clear, with `could_lower_limit`
-    "could_lower_limit",
-    "measure",  # it loses time, or may, and too little is known
-    "raise_limit",
-    "remove_limit",
-    "raise_container_limits",  # the pod's limit binds, and is only the sum of theirs
-    "raise_request",
-    "move",  # it waits for a CPU, and its own request cannot help
-]
-
-_WORTH_LOWERING = 0.9  # of today's limit
-_REQUEST_OVER_USAGE = 1.5
+from exporter.advice.change import Change, Delivery, Sizing, differs
+from exporter.advice.fit import Fit, as_wanted, fit
+from exporter.advice.room import Room
+from exporter.advice.scaling import scaling
+from exporter.advice.want import action, request_for, want
+from exporter.kube.kinds import WorkloadName, kind_of
+from exporter.kube.model import SIDES, Pod
+from exporter.kube.surroundings import Node
+from exporter.workload.workload import Workload
 
 
-@dataclass(frozen=True, slots=True)
-class Advice:
-    action: Action
-    changes: tuple[Change, ...] = ()  # the first is the point, and any other keeps the pod valid
-    binds_next: tuple[tuple[str, float], ...] = ()  # containers whose own limit lies under the pod's new one
+def decide(workloads: Sequence[Workload], nodes: Sequence[Node] = ()) -> list[Change]:
+    """Those that regain or move most come first."""
+
+    def rank(each: Change) -> tuple[bool, int, float, WorkloadName]:
+        return not each.resizes, -round(each.regained_seconds), -abs(each.growth_cores), each.workload.name
+
+    changes: list[Change] = []
+    for cluster in {each.name.cluster for each in workloads}:
+        own = [each for each in workloads if each.name.cluster == cluster]
+        changes += _Turns(own, [node for node in nodes if node.cluster == cluster]).changes()
+    return sorted(changes, key=rank)
 
 
-def decide(assessment: Assessment, settings: Settings) -> Advice:
-    if assessment.cause == "contention":
-        return _more_weight(assessment, settings)
-    today, (state, limit, *_) = assessment.limit_cores, assessment.recommendation
-    calm, stall = assessment.status == "calm", assessment.rates.stall_ratio if assessment.rates else 0.0
-    # Counters cannot show latency: stalls that are too few for a cause can still miss that target.
-    surely_fine = calm and (assessment.target.latency_seconds is None or stall < NOTICEABLE_STALL_RATIO)
-    if assessment.status == "measuring" or today is None or state == "insufficient":
-        return Advice("none" if surely_fine else "measure")
+class _Turns:
+    """Of one cluster. Those that free room go first, and then those that lose most time."""
 
-    pod_level = assessment.cause == "shared_limit" or not (settings.container and settings.own.limit_cores)
-    if limit is not None and limit <= today:
-        # A pod's limit never falls here, as it also serves containers that were not sampled.
-        if calm and not pod_level and limit <= today * _WORTH_LOWERING:
-            return Advice("could_lower_limit", limit_changes(settings, limit, pod_level=False))
-        return Advice("none")
-    if surely_fine:
-        return Advice("none")
-    if pod_level and settings.pod_level.limit_cores is None:
-        return Advice("raise_container_limits")
-    if limit is None and settings.limit_is_default and settings.cpus and not pod_level:
-        return Advice("remove_limit", limit_changes(settings, float(settings.cpus), pod_level=False))
-    lower = [(name, own) for name, own in settings.container_limits.items() if own < (limit or math.inf)]
-    return Advice(
-        "remove_limit" if limit is None else "raise_limit",
-        limit_changes(settings, limit, pod_level=pod_level),
-        tuple(lower) if pod_level else (),
+    def __init__(self, workloads: Sequence[Workload], nodes: Sequence[Node]) -> None:
+        self._workloads, self._room = workloads, Room(workloads, nodes)
+        self._without_cuts = Room(workloads, nodes)  # tells which changes count on others
+        self._cut: list[WorkloadName] = []
+
+    def changes(self) -> Iterator[Change]:
+        growths = {each.name: _growth(each, _wanted_pod(each)) for each in self._workloads}
+
+        def turn(each: Workload) -> tuple[bool, bool, bool, float, WorkloadName]:
+            growth, lost = growths[each.name], sum(load.lost_seconds for load in each.loads.values())
+            has_a_choice = each.name.workload_kind != "DaemonSet"  # of nodes
+            return max(growth) > 0, min(growth) >= 0, has_a_choice, -lost, each.name
+
+        waiting = sorted(self._workloads, key=turn)
+        # One that lacks room waits for as long as the others free some. Then it takes what there is.
+        for is_patient in (True, False):
+            count = -1
+            while len(waiting) != count:
+                queue, count, waiting = waiting, len(waiting), []
+                for workload in queue:
+                    found = fit(workload, self._room) if min(growths[workload.name]) < 0 else None
+                    if found and _frees(workload, found) and not (is_patient and _lacks_room(found)):
+                        yield self._accept(workload, found)
+                    else:
+                        waiting.append(workload)
+        for workload in waiting:
+            yield self._accept(workload, fit(workload, self._room))
+
+    def _accept(self, workload: Workload, found: Fit) -> Change:
+        is_changed = found.amounts != workload.pod.amounts
+        pod = workload.pod.resized(found.amounts) if is_changed else workload.pod
+        sizings = {name: _sizing(workload, name, found) for name in found.amounts if name != ""}
+        delivery = _delivery(workload, pod, self._room) if is_changed else Delivery("none", "none")
+        return Change(
+            workload,
+            pod,
+            sizings,
+            {name: action(workload, name) for name in workload.loads},
+            tuple(scaling(workload, hpa, pod) for hpa in workload.surroundings.hpas),
+            found.obstacles,
+            self._book(workload, workload.surroundings.with_defaults(pod)) if is_changed else (),
+            delivery,
+        )
+
+    def _book(self, workload: Workload, pod: Pod) -> tuple[WorkloadName, ...]:
+        """Returns the workloads whose cuts it counts on."""
+        lacking = {each.kind for each in self._without_cuts.obstacles(workload, pod)}
+        cuts = (each for each in self._cut if "Node" in lacking or each.namespace == workload.name.namespace)
+        needed = tuple(cuts) if lacking else ()
+        # A change that we cannot write may never be made, so nothing counts on it.
+        self._room.book(workload, pod, may_free=not workload.owner)
+        self._without_cuts.book(workload, pod, may_free=False)
+        if min(_growth(workload, pod)) < 0 and not workload.owner:
+            self._cut.append(workload.name)
+        return needed
+
+
+def _wanted_pod(workload: Workload) -> Pod:
+    wants = {name: want(workload, name) for name in workload.pod.amounts}
+    return workload.pod.resized(as_wanted(workload, wants))
+
+
+def _frees(workload: Workload, found: Fit) -> bool:
+    return min(_growth(workload, workload.pod.resized(found.amounts))) < 0
+
+
+def _lacks_room(found: Fit) -> bool:
+    return any(each.objection.startswith(("no_room", "no_node")) for each in found.obstacles)
+
+
+def _growth(workload: Workload, pod: Pod) -> list[float]:
+    return [pod.total(side) - workload.pod.total(side) for side in SIDES]
+
+
+def _sizing(workload: Workload, name: str | None, found: Fit) -> Sizing:
+    wanted, proposed, own = found.wants[name], found.amounts[name], workload.loads.get(name)
+    use = own.use if own and wanted.request_reason == "follows_limit" else None
+    burstable, reserved = request_for(use.sized) if use else None, proposed.request_cores or 0
+    return Sizing(
+        name,
+        workload.pod.amounts[name],
+        proposed,
+        found.wanted[name],
+        wanted.request_reason,
+        wanted.limit_reason,
+        own,
+        workload.load_on(name),
+        burstable if burstable and burstable < reserved and differs(reserved, burstable) else None,
     )
 
 
-def limit_changes(settings: Settings, limit: float | None, *, pod_level: bool) -> tuple[Change, ...]:
-    def change(container: str | None, today: Amounts, limit: float | None) -> Change:
-        return Change(container, today, with_limit(today, limit, guaranteed=settings.guaranteed))
+def _delivery(workload: Workload, new: Pod, room: Room) -> Delivery:
+    pod, around = workload.pod, workload.surroundings
+    if pod.static:
+        return Delivery("none", "node")
+    changed = {name: each for name, each in new.amounts.items() if each != pod.amounts[name]}
+    template = around.manifest.template.amounts if around.manifest and around.manifest.template else {}
+    holder = kind_of("Deployment") if around.manifest and around.manifest.template_in else workload.kind
+    way = Delivery("none", "patch" if holder.is_patchable and not workload.owner else "owner")
+    if pod.is_bare and not workload.owner:
+        way = Delivery("none", "none")
+    if way.workload == "patch" and any(room.nodes.obstacles(workload, new)):
+        way = Delivery("none", "no_room")
+    # In a rollout, a patch that means to raise a limit could lower it.
+    for name in changed.keys() & template.keys():
+        today, limit, stated = (amounts[name].limit_cores for amounts in (pod.amounts, changed, template))
+        if today and limit and stated and today < limit <= stated:
+            way = Delivery("none", "ahead")
 
-    if pod_level:
-        return (change(None, settings.pod_level, limit),)
-    own = change(settings.container, settings.own, limit)
-    of_pod, growth = settings.pod_level.limit_cores, (limit or 0) - (settings.own.limit_cores or 0)
-    if of_pod and growth > 0:  # a container may not outgrow its pod, nor take its siblings' share
-        return own, change(None, settings.pod_level, round(of_pod + growth, 3))
-    return (own,)
-
-
-def _more_weight(assessment: Assessment, settings: Settings) -> Advice:
-    """From usage alone: the wait follows the neighbours, and would give another request every minute."""
-    own, rates = settings.own, assessment.rates
-    if rates is None or settings.container is None or settings.guaranteed or settings.pod_level.request_cores:
-        return Advice("move")
-    wanted = _REQUEST_OVER_USAGE * rates.usage_cores
-    step = 0.02 if wanted < 0.2 else 0.1
-    # At the limit, a Burstable pod could become Guaranteed, which a resize refuses.
-    highest = (own.limit_cores or settings.pod_level.limit_cores or settings.cpus or math.inf) - 0.01
-    request = round(min(math.ceil(wanted / step) * step, highest), 3)
-    if request <= (own.request_cores or 0):
-        return Advice("move")
-    return Advice("raise_request", (Change(settings.container, own, Amounts(request, own.limit_cores)),))
+    is_live = any(each.name == pod.name for each in around.pods) if around.is_read else bool(pod.cgroup_uid)
+    containers = [each for each in pod.containers if each.name in changed]
+    cannot_resize = (
+        pod.has_pod_level_resources
+        or any(pod.amounts[name].limit_cores and not each.limit_cores for name, each in changed.items())
+        or not all(each.is_long_running for each in containers)
+        or any(map(workload.may_have_own_cpus, changed))  # the static CPU manager resizes nothing
+    )
+    if not is_live or cannot_resize or not around.can_resize:
+        return way._replace(pod="recreate") if is_live and way.workload == "none" else way
+    if round(new.reserved_cores - pod.reserved_cores, 3) > max(0, room.nodes.free_on(pod.node)):
+        return way._replace(pod="no_room")
+    restarts = any(each.restarts_on_resize for each in containers)
+    return way._replace(pod="resize_and_restart" if restarts else "resize")

@@ -2,8 +2,9 @@
 
 from exporter.agent.ledger import Ledger
 from exporter.agent.pool import Pool
-from exporter.agent.snapshot import Restarts, Row
+from exporter.agent.snapshot import Row
 from exporter.analysis.counters.cause import diagnose
+from exporter.analysis.counters.start_up import Restarts
 from exporter.cgroup.parse import Quota
 
 RESTART_MEMORY_SECONDS = 1800

@@ -8,7 +8,7 @@ from exporter.agent.pool import Sampled
 from exporter.analysis.assess import Assessment, assess
 from exporter.analysis.counters.cause import Cause
 from exporter.analysis.counters.rates import Rates, Totals, between
-from exporter.analysis.counters.start_up import StartUp
+from exporter.analysis.counters.start_up import Restarts, StartUp
 from exporter.analysis.model.curve import Target
 from exporter.analysis.model.forecast import Forecast
 from exporter.analysis.model.sums import EvidenceSums
@@ -45,15 +45,6 @@ class Identity(NamedTuple):
 class Ended(NamedTuple):
     target: str
     place_in_workload: str | None
-
-
-class Restarts(NamedTuple):
-    """Runs of one container that ended while it was stalled."""
-
-    runs: int
-    at: float  # the last one's end, by the clock of `Totals`
-    stall_ratio: float  # before that end
-    while_starting: bool
 
 
 class Row(NamedTuple):

@@ -1,7 +1,7 @@
 """What all the JSON documents have in common."""
 
 import json
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from typing import IO, Any, ClassVar, Final
 
 SCHEMA_VERSION: Final = 1
@@ -32,3 +32,13 @@ def _by_field(part: Any) -> dict[str, object]:
 
 def rounded(value: float | None) -> float | None:
     return None if value is None else round(float(value), 4)
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """What a route answers in place of its document."""
+
+    error: str
+    remedy: str
+    successor: str | None = None
+    """For a container that has ended: the one that runs in its place, as `explain` takes it."""

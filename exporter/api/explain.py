@@ -1,15 +1,15 @@
-"""`explain --json` and /api/v1/explain."""
+"""`explain --json`, with and without --watch, and /api/v1/explain."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
-from exporter.advice.change import Change
-from exporter.advice.decide import Action
+from exporter.advice.change import Action, Resize
 from exporter.analysis.counters.start_up import Phase
 from exporter.analysis.samples.timeline import Span
 from exporter.api.containers import Entry, EntryOnNode, SourceName, Unanswered
-from exporter.api.document import SCHEMA_VERSION
-from exporter.cluster.events import Timeline
+from exporter.api.document import SCHEMA_VERSION, Document
+from exporter.api.plan import PlannedAutoscaler
+from exporter.workload.facts import Timeline
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,8 +53,9 @@ class Fix:
     manifest: str | None = None
     """A YAML snippet of the workload or, where its kind is unknown, of the pod's template."""
     commands: list[ShellCommand] = field(default_factory=list)
-    changes: list[Change] = field(default_factory=list)
-    """What the manifest and the commands set."""
+    changes: list[Resize] = field(default_factory=list)
+    """What the manifest and the commands set, for the whole workload. Empty if the change is withheld."""
+    autoscalers: list[PlannedAutoscaler] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,9 @@ class Check:
     """What the cluster would say to the fix."""
 
     topic: str
-    """Such as limitrange, quota, vpa, room, hpa or manager."""
+    """Such as limitrange, quota, vpa, room, hpa, pod, policy or manager."""
     result: Literal["passed", "caution", "blocked", "unchecked"]
-    """A command that something has `blocked` is left out of the fix."""
+    """What is `blocked` is left out of the fix. A `caution` may have bounded it."""
     text: str
 
 
@@ -119,6 +120,7 @@ class Explanation(Entry):
     """The fix's summary, or why there is no fix."""
     fix: Fix | None
     notes: list[Note]
+    checks: list[Check] = field(default_factory=list)
     # The rest is filled in only for a workload, where `pod` names its worst replica.
     source: SourceName | None = None
     timestamp_seconds: float | None = None
@@ -128,5 +130,25 @@ class Explanation(Entry):
     unanswered: list[Unanswered] = field(default_factory=list)
     timeline: Timeline | None = None
     """Only from Prometheus."""
-    checks: list[Check] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+
+WatchState = Literal["waiting", "measuring", "confirmed", "not_enough"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class WatchReport(Document):
+    """`explain --watch --json`, after the explanation. Later releases may add fields."""
+
+    schema_version: Literal[1] = SCHEMA_VERSION
+    state: WatchState
+    """`waiting` has seen no change yet. The last two states end the watch."""
+    summary: str
+    before: Entry | None
+    """The worst replica before the change. Null if the change came before any figures that are known."""
+    predicted: AtLimit | None
+    """For the new limit, from the samples before the change."""
+    after: EntryOnNode | None
+    """The worst replica that has the change."""
+    changed_replicas: int
+    replicas: int

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from exporter.advice.plan.facts import LimitPolicy
-from exporter.advice.plan.sizing import LimitReason, RequestReason
-from exporter.advice.plan.totals import PlanTotals
+from exporter.advice.change import LimitReason, RequestReason
+from exporter.advice.totals import PlanTotals
 from exporter.api.document import Document
+from exporter.workload.policy import LimitPolicy
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +20,9 @@ class PlannedContainer:
     limit_cores: float | None
     recommended_request_cores: float | None
     recommended_limit_cores: float | None
+    wanted_request_cores: float | None
+    """What it would get if nothing stood in the way."""
+    wanted_limit_cores: float | None
     request_reason: RequestReason
     limit_reason: LimitReason
     reason: str
@@ -100,6 +103,12 @@ class PlannedWorkload:
     qos: str | None
     replicas: int
     changed: bool
+    withheld: bool
+    """It wanted a change, and gets none."""
+    held_by: tuple[str, ...]
+    """The kinds of what bounded or withheld it, such as ResourceQuota, Node, Annotation, Pod or History."""
+    is_off: bool
+    """By the annotation throttlescope/plan."""
     reserved_cores: float
     recommended_reserved_cores: float
     containers: tuple[PlannedContainer, ...]
@@ -113,7 +122,7 @@ class PlannedWorkload:
     written: Written | None
 
     @property
-    def parts(self) -> tuple[PlannedContainer, ...]:
+    def sizings(self) -> tuple[PlannedContainer, ...]:
         return (self.pod_level, *self.containers) if self.pod_level else self.containers
 
 

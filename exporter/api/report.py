@@ -65,6 +65,9 @@ class LimitEntry:
     is_coarse: bool
     """It comes from the gauges of agents that export no evidence counters."""
     last_change: LastChange | None
+    proposed_request_cores: float | None = None
+    """What `recommend` sets for the same window, after its checks. An amount that stays repeats today's."""
+    proposed_limit_cores: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -122,6 +125,8 @@ class AutoscalerEntry:
     current_replicas: int
     target_percent: int | None
     """Of its first CPU utilisation metric, like every percentage here."""
+    proposed_target_percent: int | None
+    """With which it scales as today after the change."""
     ceiling_percent: int | None
     """With every container at its limit."""
     today: Scaling
@@ -133,7 +138,7 @@ class AutoscalerEntry:
 @dataclass(frozen=True, kw_only=True, slots=True)
 class ObstacleEntry:
     kind: str
-    """LimitRange, ResourceQuota or VerticalPodAutoscaler."""
+    """Such as LimitRange, ResourceQuota, Node, VerticalPodAutoscaler or HorizontalPodAutoscaler."""
     text: str
 
 

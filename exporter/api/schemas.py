@@ -10,9 +10,8 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from exporter.api.containers import ClusterListing, Listing
-from exporter.api.explain import Explanation
+from exporter.api.explain import Explanation, WatchReport
 from exporter.api.plan import PlanDocument
-from exporter.api.progress import WatchReport
 from exporter.api.report import Report
 
 DOCUMENTS: dict[str, type] = {

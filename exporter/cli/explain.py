@@ -15,7 +15,6 @@ from exporter.units import parse_limits
 if TYPE_CHECKING:
     from exporter.api.explain import Explanation
     from exporter.httpclient import Credentials
-    from exporter.sources.source import Source
 
 what_if = option(
     "--what-if",
@@ -38,6 +37,7 @@ what_if = option(
 @options.url
 @history.prometheus(required=False)
 @history.at
+@history.moment_window
 @history.selector
 @history.cluster_label
 @options.context
@@ -54,6 +54,7 @@ def explain(
     url: str | None,
     prometheus: str | None,
     at: float | None,
+    window: int | None,
     selector: dict[str, str] | None,
     cluster_label: str,
     context: str | None,
@@ -64,6 +65,7 @@ def explain(
     TARGET is NAMESPACE/POD/CONTAINER, NAMESPACE/POD for its worst container, or a cgroup's path.
     With --prometheus it is NAMESPACE/WORKLOAD[/CONTAINER], and --kubeconfig has the fix checked.
     """
+    from exporter.answers import container
     from exporter.render.terminal import console
     from exporter.sources.source import Question
 
@@ -72,30 +74,41 @@ def explain(
     typed = click.get_current_context().get_parameter_source("prometheus") == ParameterSource.COMMANDLINE
     if typed and (trace or url):
         raise click.UsageError("Pass only one of --prometheus, --url and --trace.")
-    if at is not None and (trace or url or not prometheus):
-        raise click.UsageError("Only Prometheus knows the past: pass --at with --prometheus URL.")
-    source: Source
+    is_past = at is not None or window is not None
+    if is_past and (trace or url or not prometheus):
+        raise click.UsageError(
+            "Only Prometheus knows the past: pass --at and --window with --prometheus URL."
+        )
+    question = Question(name or "", target, what_if)
     if trace:
-        from exporter.sources.trace import TraceSource
+        from exporter.sources.trace import find_in
+        from exporter.trace.reading import read_trace
 
-        source = TraceSource(trace)
-    elif prometheus and (typed or at is not None):  # the variable alone is meant for `report`
-        from exporter.cluster.selection import Selection
-        from exporter.sources.workload.answer import WorkloadSource
-        from exporter.sources.workload.fix_check import Checker
-        from exporter.sources.workload.from_prometheus import HistorySource
+        document = container.explain(find_in(read_trace(trace), target or Target()), question)
+    elif prometheus and (typed or is_past):  # the variable alone is meant for `report`
+        from exporter.answers.workload import WorkloadQuestion
+        from exporter.history.selection import Selection
+        from exporter.kube.client import Api
+        from exporter.render.commands import kubectl_command
+        from exporter.sources.cluster.from_prometheus import HistorySource
+        from exporter.sources.cluster.overview import Wanted
 
-        past = HistorySource(prometheus, credentials, Selection(None, selector or {}, cluster_label), at)
-        source = WorkloadSource(past, Checker.of(node.kubeconfig, context, about_the_past=at is not None))
+        api = Api(node.kubeconfig, context) if node.kubeconfig else None
+        asked = WorkloadQuestion(
+            *Wanted.named(question.name), question, api, kubectl_command(node.kubeconfig, context)
+        )
+        selection = Selection(None, selector or {}, cluster_label)
+        document = asked.answer(HistorySource(prometheus, credentials, selection, at, window))
     elif url:
         from exporter.sources.agent import AgentSource
 
-        source = AgentSource(url, credentials)
+        document = AgentSource(url, credentials).explain(question)
     else:
         from exporter.sources.node import NodeSource
 
         source = NodeSource(open_reader(node, target), seconds, console.sampling)
-    show(source.explain(Question(name or "", target, what_if)), as_json=as_json)
+        document = container.explain(source.find(question), question)
+    show(document, as_json=as_json)
 
 
 def show(document: "Explanation", *, as_json: bool) -> None:

@@ -4,10 +4,18 @@ import functools
 import re
 from collections.abc import Callable
 from datetime import datetime, time, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import click
 
 from exporter.cli import options
 from exporter.cli.options import Command, option
+
+if TYPE_CHECKING:
+    from exporter.analysis.model.curve import Target
+    from exporter.history.selection import Selection
+    from exporter.history.workloads import WorkloadReader
+    from exporter.httpclient import Credentials
 
 _UNIT_SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
 _DURATION = re.compile(r"([0-9]{1,8}[wdhms])+")
@@ -75,6 +83,13 @@ def window(default: str) -> Callable[[Command], Command]:
 
 end = option("--end", type=moment, metavar="TIME", help=f"End the window then, not now: {_TIMES}.")
 at = option("--at", type=moment, metavar="TIME", help=f"Look at the past: {_TIMES}.")
+# It has no variable, as THROTTLESCOPE_WINDOW is meant for `report` and `recommend`.
+moment_window = click.option(
+    "--window",
+    type=duration,
+    metavar="DURATION",
+    help="Ask Prometheus, and look this far back.  [default: 5m]",
+)
 namespace = option("--namespace", "-n", type=namespace_name, metavar="NAME", help="Only this namespace.")
 selector = option(
     "--selector",
@@ -102,8 +117,35 @@ def selection(command: Callable[..., None]) -> Callable[..., None]:
     def bundled(
         namespace: str | None, selector: dict[str, str] | None, cluster_label: str, **rest: Any
     ) -> None:
-        from exporter.cluster.selection import Selection
+        from exporter.history.selection import Selection
 
         command(selection=Selection(namespace, selector or {}, cluster_label), **rest)
 
     return bundled
+
+
+def open_reader(
+    url: str,
+    credentials: "Credentials",
+    end: float | None,
+    selection: "Selection",
+    window: int,
+    kubeconfig: str | None,
+    context: str | None,
+    target: "Target | None",
+    **policy: Any,
+) -> "WorkloadReader":
+    """Without a target, the agents' own holds."""
+    from exporter.history.prometheus import Prometheus
+    from exporter.history.reader import FleetReader
+    from exporter.history.workloads import WorkloadReader
+    from exporter.kube.client import Api
+    from exporter.kube.cluster import Cluster
+    from exporter.workload.policy import Policy
+
+    if context and not kubeconfig:
+        raise click.UsageError("--context needs --kubeconfig.")
+    api = Api(kubeconfig, context) if kubeconfig else None
+    fleet = FleetReader(Prometheus(url, credentials, end), selection, window)
+    cluster = Cluster(api, selection.namespace, fleet.scope.end) if api else None
+    return WorkloadReader(fleet, cluster, Policy(target or fleet.agents_target, **policy))

@@ -1,7 +1,6 @@
 """Options that several commands share, and the types of their values."""
 
 import functools
-import math
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -11,7 +10,7 @@ from click.core import ParameterSource
 
 from exporter.analysis.model.curve import DEFAULT_DELAY_RATIO, Target
 from exporter.api.document import write_json
-from exporter.units import parse_millicores, parse_seconds
+from exporter.units import parse_delay_ratio, parse_number, parse_seconds
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -26,23 +25,7 @@ def option(name: str, *names: str, **settings: Any) -> Callable[[Command], Comma
 
 
 def number(low: float, high: float) -> Callable[[str], float]:
-    def convert(text: str) -> float:
-        try:
-            value = float(text)
-        except ValueError:
-            value = math.nan
-        if not low <= value <= high:
-            raise ValueError(f"{text!r} is not a number from {low:g} to {high:g}")
-        return value
-
-    return convert
-
-
-def cores(text: str) -> float:
-    amount = parse_millicores(str(text).strip()) / 1000
-    if not 0 <= amount <= 10_000:
-        raise ValueError(f"{text!r} is not from 0 to 10000 cores; a thousandth of a core is written 1m")
-    return amount
+    return lambda text: parse_number(text, low, high)
 
 
 def print_json(document: object) -> None:
@@ -73,7 +56,7 @@ def target(
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @option(
             "--target-delay",
-            type=number(0.001, 0.99),
+            type=parse_delay_ratio,
             default=default,
             metavar="RATIO",
             help="The delay ratio that a recommended limit must stay under."

@@ -15,15 +15,13 @@ from exporter.cli.options import option
 from exporter.errors import UserError
 
 if TYPE_CHECKING:
+    from exporter.advice.change import Change
     from exporter.api.plan import PlanDocument
-    from exporter.cluster.prometheus import Prometheus
-    from exporter.cluster.selection import Selection
+    from exporter.history.selection import Selection
+    from exporter.history.workloads import WorkloadReader
     from exporter.httpclient import Credentials
-    from exporter.kube.client import Api
-    from exporter.sources.plan import PlanReading
 
 _ROWS = 30  # few enough for the description of a pull request
-_MIN_HISTORY_SECONDS = 12 * 3600
 
 
 @dataclass(frozen=True)
@@ -131,56 +129,50 @@ def recommend(
 ) -> None:
     """Plan every workload's CPU request, limit and HPA target, and write them into Git.
 
-    With --kubeconfig the plan keeps each HPA's scale point, stays inside LimitRanges and
-    ResourceQuotas, and leaves alone what a VPA controls. It never changes the cluster.
+    With --kubeconfig each change is checked against the HPAs, LimitRanges, quotas, nodes and annotations
+    around its workload, and is bounded or withheld where it would do harm. It never changes the cluster.
     """
-    from exporter.cluster.prometheus import Prometheus
-    from exporter.kube.client import Api
-
-    if context and not kubeconfig:
-        raise click.UsageError("--context needs --kubeconfig")
-    api = Api(kubeconfig, context) if kubeconfig else None
-    run(Prometheus(prometheus, credentials, end), api, selection, chosen)
-
-
-def run(prometheus: "Prometheus", api: "Api | None", selection: "Selection", chosen: PlanOptions) -> None:
-    from exporter.advice.plan.facts import Policy
-    from exporter.cluster.reader import FleetReader
+    from exporter.answers.plan import make_plan
     from exporter.gitops import delivery, files
     from exporter.gitops.rewrite import Rewrite
-    from exporter.render.plan.document import document
+    from exporter.render.plan.document import document, rules
     from exporter.render.terminal import console
-    from exporter.sources.plan import read_plan
 
-    fleet = FleetReader(prometheus, selection, chosen.window)
-    edits_files = bool(chosen.write) or chosen.layout == "kustomize"
+    reader = history.open_reader(
+        *(prometheus, credentials, end, selection, chosen.window, kubeconfig, context, chosen.target),
+        limits=chosen.limits,
+        percentile=chosen.percentile,
+        min_history_seconds=chosen.min_history or 0,
+    )
+    fleet, edits_files = reader.fleet, bool(chosen.write) or chosen.layout == "kustomize"
+    reader.charts = {} if chosen.layout == "html" else None
     if edits_files:
         fleet.require_one_cluster("manifests are written for one")
-    target = chosen.target or fleet.agents_target
-    least = chosen.min_history or min(_MIN_HISTORY_SECONDS, chosen.window / 2)
-    policy = Policy(target, chosen.limits, chosen.percentile, least, chosen.core_price)
     with console.counting("Reading workloads", len(fleet.names)) as advance:
-        reading = read_plan(fleet, api, policy, advance, with_charts=chosen.layout == "html")
+        changes, totals, warnings = make_plan(reader, chosen.core_price, advance)
 
     rewrite = Rewrite()
-    if edits_files and (prometheus.is_partial or fleet.merged_by):
+    if edits_files and (fleet.scope.prometheus.is_partial or fleet.merged_by):
         raise UserError(f"No manifest was edited: {fleet.warnings[0].rstrip('.')}", "Fix that, and try again")
     if chosen.write:
-        rewrite = delivery.in_place(reading.plan, chosen.write)
+        rewrite = delivery.in_place(changes, chosen.write)
     elif edits_files and chosen.output:
-        rewrite = delivery.as_component(reading.plan, chosen.output)
-    unread = [f"{name} was not read: {why}." for name, why in rewrite.unread.items()]
-    plan = document(reading.plan, reading.steps, [*reading.warnings, *unread], rewrite.outcomes)
+        rewrite = delivery.as_component(changes, chosen.output)
+    warnings += [f"{name} was not read: {why}." for name, why in rewrite.unread.items()]
+    chosen_rules = rules(reader.policy, reader.steps, chosen.core_price)
+    plan = document(changes, totals, chosen_rules, reader.steps, warnings, rewrite.outcomes)
 
     if chosen.dry_run:
         for file, text in rewrite.texts.items():
             click.echo(files.diff(file, text).encode(errors="surrogateescape"), nl=False)
     else:
         files.replace_all(rewrite.texts)
-    _show(plan, reading, chosen)
+    _show(plan, changes, reader, chosen)
 
 
-def _show(plan: "PlanDocument", reading: "PlanReading", chosen: PlanOptions) -> None:
+def _show(
+    plan: "PlanDocument", changes: list["Change"], reader: "WorkloadReader", chosen: PlanOptions
+) -> None:
     from exporter.api.document import write_json
     from exporter.render.plan import markdown, page, terminal
     from exporter.render.terminal import console
@@ -200,7 +192,7 @@ def _show(plan: "PlanDocument", reading: "PlanReading", chosen: PlanOptions) -> 
         elif chosen.layout == "markdown":
             file.write(markdown.markdown(plan, rows))
         elif chosen.layout == "html":
-            file.write(page.page(plan, reading.plan, reading.charts, reading.steps, chosen.rows or 0))
+            file.write(page.page(plan, changes, reader.charts or {}, reader.steps, chosen.rows or 0))
         else:
             screen = console.output()
             screen.file = file

@@ -10,7 +10,7 @@ from exporter.cli.options import option
 from exporter.logs import log
 
 if TYPE_CHECKING:
-    from exporter.cluster.selection import Selection
+    from exporter.history.selection import Selection
     from exporter.httpclient import Credentials
 
 THRESHOLD_PASSED = 3
@@ -51,27 +51,16 @@ def report(
     """Rank the cluster's workloads by lost time and unused CPU.
 
     Where a request or a limit changed in the window, it shows whether that worked. With --kubeconfig it
-    also says what each HPA does today and after the recommended limits, and whether a LimitRange, a
-    ResourceQuota or a VPA stands in their way.
+    also says what each HPA does today and after the plan's change, and what stands in the way of that.
     """
-    from exporter.advice.survey import Survey
-    from exporter.cluster.prometheus import Prometheus
-    from exporter.cluster.reader import FleetReader
+    from exporter.answers.report import make_report, over_max_stall
     from exporter.render import markdown
-    from exporter.render.report import document, gate
     from exporter.render.report.sections import sections
     from exporter.render.terminal import console
     from exporter.render.terminal.sections import lines
 
-    if context and not kubeconfig:
-        raise click.UsageError("--context needs --kubeconfig.")
-    fleet, objects = FleetReader(Prometheus(prometheus, credentials, end), selection, window), None
-    if kubeconfig:
-        from exporter.kube.client import Api
-        from exporter.kube.objects import ClusterObjects
-
-        objects = ClusterObjects(Api(kubeconfig, context), selection.namespace)
-    result = document.build(Survey(fleet, objects, target), max_stall)
+    reader = history.open_reader(prometheus, credentials, end, selection, window, kubeconfig, context, target)
+    result = make_report(reader, max_stall)
 
     if as_json or layout == "json":
         options.print_json(result)
@@ -82,6 +71,6 @@ def report(
         for line in lines(sections(result, rows), screen.width):
             screen.print(line, soft_wrap=True)
 
-    if over := gate.over_max_stall(result):
+    if over := over_max_stall(result):
         log.error("%s", over)
         raise click.exceptions.Exit(THRESHOLD_PASSED)

@@ -17,6 +17,7 @@ from exporter.cli import options
 from exporter.cli.node import NodeOptions, node_options, open_reader
 from exporter.cli.options import option
 from exporter.logs import log
+from exporter.units import parse_cores
 
 if TYPE_CHECKING:
     from exporter.agent.runtime import Agent
@@ -68,7 +69,7 @@ omit_metrics = option(
 @option("--interval", type=options.number(0.01, 3600), default=5, metavar="SECONDS", help="Between readings.")
 @option(
     "--sampler-budget",
-    type=options.cores,
+    type=parse_cores,
     default="15m",
     metavar="CPU",
     help="What sampling and its analysis may use. 0 turns sampling off.",

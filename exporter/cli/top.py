@@ -49,7 +49,7 @@ def top(
     STALL is the share of time lost to a limit, WAIT the share spent waiting for a free CPU, THROT the
     share of periods throttled, and NEEDS the recommended limit (+ means at least).
     """
-    from exporter.render.listing import in_order
+    from exporter.api.listing import in_order
     from exporter.render.terminal import console, top
 
     screen = console.output()

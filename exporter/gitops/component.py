@@ -8,10 +8,10 @@ import yaml
 from pydantic import JsonValue, TypeAdapter
 
 from exporter.errors import UserError
+from exporter.gitops.component_patches import Patch
 from exporter.gitops.files import File, Folder
 from exporter.kube.fields import ObjectName
 from exporter.kube.shapes import KubeShape
-from exporter.render.plan.component import Patch
 
 _HEADER = "# Written by `throttlescope recommend`. A later run keeps these patches, and updates them.\n"
 _JSON = TypeAdapter[JsonValue](JsonValue)

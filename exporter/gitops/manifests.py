@@ -9,7 +9,7 @@ from exporter.gitops.documents import Unparsed, YamlDocument, documents, inline
 from exporter.gitops.files import KUSTOMIZATIONS, File, Folder
 from exporter.gitops.tree import YamlNode
 from exporter.kube.fields import ObjectName
-from exporter.kube.objects import HPA
+from exporter.kube.kinds import HPA
 
 
 @dataclass(frozen=True)

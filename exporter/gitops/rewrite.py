@@ -39,10 +39,10 @@ def rewrite(path: Path, groups: Iterable[Sequence[ObjectEdit]], known: Collectio
             for edit in group:
                 differences += editor.splice(edit, own)
         except LeaveAlone as reason:
-            whose = "" if edit is group[0] else f"{edit.target.kind} {edit.target.name} must change too, but "
-            result.outcomes[group[0].target] = Written(left_alone=f"{whose}{reason}")
+            whose = "" if edit is group[0] else f"{edit.name.kind} {edit.name.name} must change too, but "
+            result.outcomes[group[0].name] = Written(left_alone=f"{whose}{reason}")
             continue
-        result.outcomes[group[0].target] = Written(tuple(file.name for file in own), None, tuple(differences))
+        result.outcomes[group[0].name] = Written(tuple(file.name for file in own), None, tuple(differences))
         for file, found in own.items():
             everything[file] += found
     result.texts = {file: splices.apply(file.text, found) for file, found in everything.items()}
@@ -71,13 +71,13 @@ class _Editor:
 
     def splice(self, edit: ObjectEdit, into: Splices) -> list[str]:
         """Returns the values in the files that the cluster does not have."""
-        manifest = self._find(edit.target)
+        manifest = self._find(edit.name)
         others = [each for layer in manifest.layers for each in self._by_layer[layer] if each is not manifest]
         fields = [each for each in edit.fields if each.api_version in (None, manifest.api_version)]
         if not fields:
             raise LeaveAlone(f"its apiVersion, {manifest.api_version}, is not supported")
         if any("requests" in each.path and each.value != each.today for each in fields):
-            self._check_autoscalers(manifest, edit.target.namespace)
+            self._check_autoscalers(manifest, edit.name.namespace)
 
         values: dict[File, list[tuple[Spot, Value]]] = defaultdict(list)
         differences = []

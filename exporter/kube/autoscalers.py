@@ -1,10 +1,12 @@
 """HorizontalPodAutoscalers, KEDA's ScaledObjects and VerticalPodAutoscalers."""
 
 import re
+from functools import cached_property
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AliasChoices, AliasPath, Field, JsonValue, model_validator
 
+from exporter.kube.model import SIDES, Side
 from exporter.kube.shapes import KubeShape, Namespaced, Reference, Thousandths, at
 
 Unit = Literal["Utilization", "AverageValue", "Value"]
@@ -78,11 +80,13 @@ _DEFAULT_METRIC = {"type": "Resource", "resource": {"name": "cpu", "target": {"a
 
 
 class Hpa(Namespaced):
-    target: Annotated[Reference, at("spec", "scaleTargetRef")]
+    workload: Annotated[Reference, at("spec", "scaleTargetRef")]
     min_replicas: Annotated[int, at("spec", "minReplicas")] = 1
     max_replicas: Annotated[int, at("spec", "maxReplicas")]
     tolerance_down: Annotated[Thousandths, at("spec", "behavior", "scaleDown", "tolerance")] = 100
     tolerance_up: Annotated[Thousandths, at("spec", "behavior", "scaleUp", "tolerance")] = 100
+    policy_down: Annotated[str, at("spec", "behavior", "scaleDown", "selectPolicy")] = "Max"
+    policy_up: Annotated[str, at("spec", "behavior", "scaleUp", "selectPolicy")] = "Max"
     current_replicas: Annotated[int | None, at("status", "currentReplicas")] = None
     desired_replicas: Annotated[int | None, at("status", "desiredReplicas")] = None
     conditions: Annotated[tuple[_Condition, ...], at("status", "conditions")] = ()
@@ -94,10 +98,15 @@ class Hpa(Namespaced):
         _ = self.metrics
         return self
 
-    @property
+    @cached_property
     def metrics(self) -> tuple[HpaMetric, ...]:
         entries = self.stated or [_Entry.model_validate(_DEFAULT_METRIC)]
         return tuple(self._metric(index, entry) for index, entry in enumerate(entries))
+
+    @property
+    def cpu_percentages(self) -> list[HpaMetric]:
+        """The metrics that divide by a request."""
+        return [metric for metric in self.metrics if metric.is_cpu_percent]
 
     @property
     def scaled_object(self) -> str | None:
@@ -161,17 +170,24 @@ class _ContainerPolicy(KubeShape):
     mode: str = "Auto"
     controlled_resources: tuple[str, ...] = ("cpu", "memory")
     controlled_values: str = "RequestsAndLimits"
+    startup_boost: JsonValue = None
 
 
 class Vpa(Namespaced):
-    target: Annotated[Reference, at("spec", "targetRef")]
+    workload: Annotated[Reference, at("spec", "targetRef")]
+    startup_boost: Annotated[JsonValue, at("spec", "startupBoost")] = None
     update_mode: Annotated[str, at("spec", "updatePolicy", "updateMode")] = "Auto"
     policies: Annotated[tuple[_ContainerPolicy, ...], at("spec", "resourcePolicy", "containerPolicies")] = ()
 
-    def controls(self, container: str) -> tuple[Literal["request", "limit"], ...]:
+    @property
+    def boosts_start_up(self) -> bool:
+        """It does that in any mode."""
+        return bool(self.startup_boost or any(each.startup_boost for each in self.policies))
+
+    def controls(self, container: str) -> tuple[Side, ...]:
         """Which of the container's CPU amounts it overwrites."""
         by_name = {policy.container_name: policy for policy in self.policies}
         policy = by_name.get(container) or by_name.get("*") or _ContainerPolicy()
         if "Off" in (self.update_mode, policy.mode) or "cpu" not in policy.controlled_resources:
             return ()
-        return ("request",) if policy.controlled_values == "RequestsOnly" else ("request", "limit")
+        return ("requests",) if policy.controlled_values == "RequestsOnly" else SIDES

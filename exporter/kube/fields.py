@@ -41,5 +41,5 @@ class FieldEdit:
 
 @dataclass(frozen=True)
 class ObjectEdit:
-    target: ObjectName
+    name: ObjectName
     fields: tuple[FieldEdit, ...]

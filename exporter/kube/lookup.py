@@ -7,9 +7,9 @@ from urllib.parse import quote
 
 from exporter.errors import UserError
 from exporter.kube.client import Api, ApiError
+from exporter.kube.kinds import KubectlName, kind_of
 from exporter.kube.model import Json, Pod
 from exporter.kube.pods import parse_pod
-from exporter.kube.references import KINDS, KubectlName
 from exporter.logs import log
 
 _OPERATORS = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
@@ -35,8 +35,9 @@ class ForbiddenError(UserError):
         super().__init__(f"Your account lacks {right}", remedy)
 
 
-def path_of(plural: str, namespace: str | None, group: str = "/api/v1") -> str:
-    return f"{group}/namespaces/{namespace}/{plural}" if namespace else f"{group}/{plural}"
+def path_of(plural: str, namespace: str | None, api_version: str = "v1") -> str:
+    root = "/api/v1" if api_version == "v1" else f"/apis/{api_version}"
+    return f"{root}/namespaces/{namespace}/{plural}" if namespace else f"{root}/{plural}"
 
 
 def listed(api: Api, plural: str, namespace: str | None, **query: object) -> Iterator[Json]:
@@ -61,7 +62,7 @@ def pods_matching(api: Api, namespace: str | None, selector: str | None = None) 
 
 def pods_of(api: Api, namespace: str, reference: KubectlName) -> list[FoundPod]:
     """Never empty. A name without a kind is a pod's, or else a workload's."""
-    manifest = read_object(api, namespace, reference)
+    manifest = _read_object(api, namespace, reference)
     if manifest and reference.kind in (None, "pod"):
         return list(_parsed([manifest]))
     # The selector spares listing a large namespace. It may select too much, so the owner decides.
@@ -78,6 +79,10 @@ def pods_of(api: Api, namespace: str, reference: KubectlName) -> list[FoundPod]:
         for each in candidates
         if each.pod.name in by_owner or reference.names(each.pod.workload_kind, each.pod.workload)
     ]
+    if (
+        manifest and selector and not found
+    ):  # an Argo Rollout runs the template of the Deployment it refers to
+        found = [each for each in candidates if each.pod.workload_kind == "Rollout"]
     if found:
         return found
     if manifest:
@@ -90,12 +95,13 @@ def pods_of(api: Api, namespace: str, reference: KubectlName) -> list[FoundPod]:
     )
 
 
-def read_object(api: Api, namespace: str, reference: KubectlName) -> Json | None:
+def _read_object(api: Api, namespace: str, reference: KubectlName) -> Json | None:
     """None if it does not exist, may not be read, or is of a kind that we do not know."""
-    if not (kind := KINDS.get(reference.kind or "pod")):
+    kind = reference.kind or "pod"
+    if not (version := kind_of(kind).api_version):
         return None
     try:
-        found = api.get(f"{path_of(kind.plural, namespace, kind.group)}/{quote(reference.name, safe='')}")
+        found = api.get(f"{path_of(f'{kind}s', namespace, version)}/{quote(reference.name, safe='')}")
     except ApiError as error:
         if error.status in (403, 404):
             return None

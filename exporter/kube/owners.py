@@ -1,72 +1,43 @@
-"""The object behind a workload: who owns it, and how it replaces its pods."""
+"""A pod's workload, from the pod alone."""
 
-import math
+import re
 from datetime import datetime
-from typing import Annotated
 
-from pydantic import AliasChoices, AliasPath, Field
+from exporter.kube.model import Json
 
-from exporter.kube.shapes import KubeShape, Namespaced, at
-
-_Count = int | Annotated[str, Field(pattern=r"^[0-9]{1,6}%$")]
-
-
-class _Strategy(KubeShape):
-    type: str = "RollingUpdate"
-    max_surge: Annotated[_Count | None, at("rollingUpdate", "maxSurge")] = None
-    max_unavailable: Annotated[_Count | None, at("rollingUpdate", "maxUnavailable")] = None
+_TEMPLATE_HASH_LABELS = {"pod-template-hash": "Deployment", "rollouts-pod-template-hash": "Rollout"}
+_ROLLOUTS = "argoproj.io"
+_DEPLOYMENT_CONFIG = "openshift.io/deployment-config.name"
+_SCHEDULED_JOB = re.compile(r"(?P<cronjob>.+)-(?P<minutes>[0-9]{8})")
+# Generous, for retries and late starts. A date such as 20261225 is still decades of minutes away.
+_SCHEDULE_SLACK_SECONDS = 30 * 86400
 
 
-class _TemplateContainer(KubeShape):
-    name: str
+def unix_time(timestamp: object) -> float | None:
+    """YAML hands over a datetime where JSON has text."""
+    return datetime.fromisoformat(str(timestamp)).timestamp() if timestamp else None
 
 
-class WorkloadObject(Namespaced):
-    """A Deployment, a StatefulSet or a DaemonSet."""
-
-    replicas: Annotated[int | None, at("spec", "replicas")] = None
-    containers: Annotated[tuple[_TemplateContainer, ...], at("spec", "template", "spec", "containers")] = ()
-    init_containers: Annotated[
-        tuple[_TemplateContainer, ...], at("spec", "template", "spec", "initContainers")
-    ] = ()
-    priority_class: Annotated[str | None, at("spec", "template", "spec", "priorityClassName")] = None
-    deadline_seconds: Annotated[int | None, at("spec", "template", "spec", "activeDeadlineSeconds")] = None
-    strategy: Annotated[
-        _Strategy,
-        Field(
-            validation_alias=AliasChoices(AliasPath("spec", "strategy"), AliasPath("spec", "updateStrategy"))
-        ),
-    ] = _Strategy()
-
-
-def needs_spare_pod(kind: str, workload: WorkloadObject | None, replicas: int) -> bool:
-    """Whether a rollout must start a new pod before it may stop an old one."""
-    strategy = workload.strategy if workload else _Strategy()
-    if strategy.type != "RollingUpdate" or kind not in ("Deployment", "DaemonSet"):
-        return False
-    default: _Count = "25%" if kind == "Deployment" else 0
-
-    def pods(stated: _Count | None) -> float:
-        count = default if stated is None else stated
-        return count if isinstance(count, int) else replicas * int(count[:-1]) / 100
-
-    return pods(strategy.max_surge) > 0 and math.floor(pods(strategy.max_unavailable)) == 0
-
-
-class _PodCondition(KubeShape):
-    type: str
-    status: str
-    last_transition_time: datetime | None = None
-
-
-class PodStatus(Namespaced):
-    """What an HPA looks at to decide whether a pod counts."""
-
-    deleted_at: Annotated[datetime | None, at("metadata", "deletionTimestamp")] = None
-    phase: Annotated[str, at("status", "phase")] = "Pending"
-    started_at: Annotated[datetime | None, at("status", "startTime")] = None
-    conditions: Annotated[tuple[_PodCondition, ...], at("status", "conditions")] = ()
-
-    @property
-    def readiness(self) -> _PodCondition | None:
-        return next((each for each in self.conditions if each.type == "Ready"), None)
+def workload_of(metadata: Json) -> tuple[str, str, str | None]:
+    """Its name, its kind and, where known, its API group."""
+    owner = next((o for o in metadata.get("ownerReferences") or () if o.get("controller")), None)
+    if owner is None or owner["kind"] == "Node":
+        return str(metadata["name"]), "Pod", ""
+    name, kind = str(owner["name"]), str(owner["kind"])
+    group = str(owner["apiVersion"]).rpartition("/")[0] if "apiVersion" in owner else None
+    if kind == "ReplicaSet":
+        for label, parent_kind in _TEMPLATE_HASH_LABELS.items():
+            suffix = f"-{(metadata.get('labels') or {}).get(label)}"
+            if name.endswith(suffix):
+                return (
+                    name.removesuffix(suffix),
+                    parent_kind,
+                    _ROLLOUTS if parent_kind == "Rollout" else group,
+                )
+    elif kind == "Job" and (match := _SCHEDULED_JOB.fullmatch(name)):
+        created = unix_time(metadata.get("creationTimestamp"))
+        if created and abs(created - int(match["minutes"]) * 60) < _SCHEDULE_SLACK_SECONDS:
+            return match["cronjob"], "CronJob", group
+    elif kind == "ReplicationController" and _DEPLOYMENT_CONFIG in (metadata.get("annotations") or {}):
+        return str(metadata["annotations"][_DEPLOYMENT_CONFIG]), "DeploymentConfig", None
+    return name, kind, group

@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 
 from exporter.kube import origins, resources
-from exporter.kube.model import Container, HealthCheck, Json, Mesh, Pod, Role, Source
-from exporter.kube.resources import Side
-from exporter.kube.workload import unix_time, workload_of
+from exporter.kube.model import SIDES, Container, HealthCheck, Json, Mesh, Pod, PodState, Role, Side, Source
+from exporter.kube.owners import unix_time, workload_of
+
+HPA_START_UP_SECONDS, _HPA_READINESS_DELAY_SECONDS = 300, 30  # the controller's defaults
 
 _JAVA_OPTIONS = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "JAVA_OPTS", "_JAVA_OPTIONS")
 _ACTIVE_PROCESSORS = re.compile(r"-XX:ActiveProcessorCount=([0-9]{1,4})\b")
@@ -26,7 +27,28 @@ def parse_pod(pod: Json, exported_labels: Sequence[str] = ()) -> Pod:
         raise ValueError(f"pod {name} is left out: {problem}") from None
 
 
-def _cores(millicores: int | None) -> float | None:
+def own_annotations(metadata: Json) -> dict[str, str]:
+    """Those of throttlescope, without their prefix."""
+    pairs = ((str(key).partition("/"), value) for key, value in (metadata.get("annotations") or {}).items())
+    return {_text(name): _text(value)[:80] for (prefix, _, name), value in pairs if prefix == "throttlescope"}
+
+
+def state_of(pod: Json, now: float) -> PodState:
+    """Whether an HPA counts it."""
+    status = pod.get("status") or {}
+    if pod["metadata"].get("deletionTimestamp") or status.get("phase") == "Failed":
+        return "terminating"
+    if status.get("phase", "Pending") == "Pending":
+        return "pending"
+    ready = next((each for each in status.get("conditions") or () if each.get("type") == "Ready"), None)
+    if ready and ready.get("status") != "False":
+        return "ready"
+    started, changed = unix_time(status.get("startTime")), unix_time((ready or {}).get("lastTransitionTime"))
+    was_ready = started and changed and changed >= started + _HPA_READINESS_DELAY_SECONDS
+    return "failing" if was_ready and now >= (started or 0) + HPA_START_UP_SECONDS else "starting"
+
+
+def _cores(millicores: float | None) -> float | None:
     return None if millicores is None else millicores / 1000
 
 
@@ -65,8 +87,7 @@ def _pod(pod: Json, exported_labels: Sequence[str]) -> Pod:
         qos=_text(status.get("qosClass", "")),
         phase=_text(status.get("phase", "Unknown")),
         ready=ready and not metadata.get("deletionTimestamp"),
-        alerts=annotations.get("throttlescope/alerts") != "off",
-        sample={"on": True, "off": False}.get(str(annotations.get("throttlescope/sample"))),
+        annotations=own_annotations(metadata),
         labels={name: _text(labels[name]) for name in exported_labels if name in labels},
         containers=_containers(pod, annotations, has_pod_limit=bool(limit_cores), pod_is_ready=ready),
         request_cores=pod_level("requests"),
@@ -74,7 +95,7 @@ def _pod(pod: Json, exported_labels: Sequence[str]) -> Pod:
         has_pod_level_resources=any((spec.get("resources") or {}).values()),
         reserved_cores=resources.scheduled(pod, "requests") / 1000,
         total_limit_cores=resources.scheduled(pod, "limits") / 1000,
-        overhead_cores=_cores(resources.cpu(spec.get("overhead"))),
+        overhead_cores=_cores(resources.amount_of(spec.get("overhead"))),
         autoscaler_request_cores=_cores(resources.autoscaler_request(spec)),
     )
 
@@ -114,6 +135,7 @@ def _containers(
             listed_in=listed_in,
             written_in=hand_written.get(name, listed_in),
             mesh=mesh,
+            proxy_memory=_memory(spec) if mesh == "istio" else None,
             request_cores=_cores(request),
             limit_cores=_cores(limit),
             request_source=source("requests", request),
@@ -132,6 +154,13 @@ def _containers(
 
     lists = ("initContainers", "containers", "ephemeralContainers")
     return tuple(container(spec, name) for name in lists for spec in pod["spec"].get(name) or ())
+
+
+def _memory(spec: Json) -> tuple[tuple[Side, str], ...] | None:
+    sides = {side: (spec.get("resources") or {}).get(side) or {} for side in SIDES}
+    if any(stated.keys() - {"cpu", "memory"} for stated in sides.values()):
+        return None
+    return tuple((side, _text(stated["memory"])) for side, stated in sides.items() if "memory" in stated)
 
 
 def _will_restart(pod: Json, spec: Json, listed_in: str, state: Json) -> bool:

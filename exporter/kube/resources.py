@@ -1,22 +1,19 @@
-"""Kubernetes' arithmetic on a pod's CPU, in millicores. None is "not stated"."""
+"""The amounts in a pod's JSON, in thousandths. None is "not stated"."""
 
 from collections.abc import Callable
-from typing import Literal
 
-from exporter.kube.model import Json
+from exporter.kube.model import Json, Role, Side, pod_total
 from exporter.units import parse_millicores
 
-Side = Literal["requests", "limits"]
 
-
-def cpu(amounts: Json | None) -> int | None:
-    amount = (amounts or {}).get("cpu")
+def amount_of(amounts: Json | None, resource: str = "cpu") -> int | None:
+    amount = (amounts or {}).get(resource)
     return None if amount is None else parse_millicores(str(amount))
 
 
-def stated(owner: Json, side: Side) -> int | None:
+def stated(owner: Json, side: Side, resource: str = "cpu") -> int | None:
     """Of anything with a `resources` field: a container, a pod's spec, or the status of either."""
-    return cpu((owner.get("resources") or {}).get(side))
+    return amount_of((owner.get("resources") or {}).get(side), resource)
 
 
 def restartable(init_container: Json) -> bool:
@@ -46,44 +43,37 @@ def applied(spec: Json, status: Json, side: Side, *, resizing: bool) -> int | No
     return stated(status if reported or (resizing and reported is not None) else spec, side)
 
 
-def scheduled(pod: Json, side: Side) -> int:
+def scheduled(pod: Json, side: Side, resource: str = "cpu") -> float:
     """What the scheduler counts: during a resize the larger of old and new, unless the new cannot fit."""
     by_name, infeasible = statuses(pod), pending_resize(pod) == "Infeasible"
 
     def amount(spec: Json, status: Json) -> int | None:
         amounts = [
-            stated(status, side),
-            cpu(status.get("allocatedResources")) if side == "requests" else None,
+            stated(status, side, resource),
+            amount_of(status.get("allocatedResources"), resource) if side == "requests" else None,
         ]
         if not (infeasible and status.get("resources") is not None):
-            amounts.append(stated(spec, side))
+            amounts.append(stated(spec, side, resource))
         return max((value for value in amounts if value is not None), default=None)
 
     spec = pod["spec"]
-    pod_level = None if stated(spec, side) is None else amount(spec, pod.get("status") or {})
-    return _total(spec, side, pod_level, lambda c: amount(c, by_name.get(c["name"], {})))
+    pod_level = None if stated(spec, side, resource) is None else amount(spec, pod.get("status") or {})
+    total = _total(spec, pod_level, lambda each: amount(each, by_name.get(each["name"], {})))
+    return total + (amount_of(spec.get("overhead"), resource) or 0) if total or side == "requests" else 0
 
 
-def autoscaler_request(spec: Json) -> int | None:
+def autoscaler_request(spec: Json) -> float | None:
     """What an HPA divides by. It reads the spec alone, and gives up on one missing request."""
     if {"cpu", "memory"} & set((spec.get("resources") or {}).get("requests") or ()):
-        return _total(spec, "requests", stated(spec, "requests"), lambda c: stated(c, "requests")) or None
-    requests = [stated(container, "requests") for container in long_running(spec)]
+        return scheduled({"spec": spec}, "requests") or None
+    running = [*spec["containers"], *filter(restartable, spec.get("initContainers") or ())]
+    requests = [stated(container, "requests") for container in running]
     return None if None in requests else sum(filter(None, requests)) or None
 
 
-def long_running(spec: Json) -> list[Json]:
-    return [*spec["containers"], *filter(restartable, spec.get("initContainers") or ())]
-
-
-def _total(spec: Json, side: Side, pod_level: int | None, amount: Callable[[Json], int | None]) -> int:
-    sidecars = init_peak = 0
-    for container in spec.get("initContainers") or ():
-        if restartable(container):
-            sidecars += amount(container) or 0
-        else:  # it runs beside the sidecars declared before it
-            init_peak = max(init_peak, sidecars + (amount(container) or 0))
-    total = max(init_peak, sidecars + sum(amount(container) or 0 for container in spec["containers"]))
-    if pod_level is not None:
-        total = pod_level
-    return total + (cpu(spec.get("overhead")) or 0) if total or side == "requests" else 0
+def _total(spec: Json, pod_level: int | None, amount: Callable[[Json], int | None]) -> float:
+    roles: list[tuple[Role, Json]] = [
+        ("sidecar" if restartable(each) else "init", each) for each in spec.get("initContainers") or ()
+    ]
+    roles += [("app", each) for each in spec["containers"]]
+    return pod_total(((role, amount(each) or 0) for role, each in roles), pod_level)

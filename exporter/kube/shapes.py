@@ -28,6 +28,10 @@ class Reference(KubeShape):
     name: str
     controller: bool = False
 
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.kind, self.name
+
 
 class Namespaced(KubeShape):
     namespace: Annotated[str, at("metadata", "namespace")]

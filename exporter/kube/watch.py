@@ -144,7 +144,7 @@ class PodWatch:
         self._node_due = time.monotonic() + NODE_SECONDS
         try:
             node = self._api.get(f"/api/v1/nodes/{quote(self._node, safe='')}")
-            millicores = resources.cpu(node["status"]["allocatable"])
+            millicores = resources.amount_of(node["status"]["allocatable"])
         except (KeyError, TypeError, AttributeError, ValueError):
             return  # a node that has only just registered
         except ApiError as error:

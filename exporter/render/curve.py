@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from exporter.api.explain import AtLimit, Explanation
-from exporter.render.words import cores, duration, percent, rough_duration
+from exporter.words import cores, duration, percent, rough_duration
 
 
 def title(document: Explanation) -> str:

@@ -4,51 +4,48 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from exporter.advice.decide import Advice, decide
-from exporter.advice.facts import Facts
 from exporter.analysis.samples.timeline import Span, Strip
+from exporter.api import listing
 from exporter.api.document import rounded
 from exporter.api.explain import AtLimit, Explanation, Periods, StartUpTime
-from exporter.render import fix, listing, notes, verdict
+from exporter.render import notes, verdict
+from exporter.workload.facts import Facts
 
 Limits = Sequence[float | None]  # None is no limit
 
+_COARSE = "These agents export predictions at a few limits only, and no added latency."
+
 
 def explanation(facts: Facts, what_if: Limits = (), *, dense: bool = False) -> Explanation:
-    """`dense` gives enough predictions to draw."""
+    """Without the change. `dense` gives enough predictions to draw."""
     assessment, found, restarts = facts.assessment, facts.assessment.forecast, facts.suspect_restarts
-    advice = decide(assessment, facts.settings)
-    if advice.action == "none" and not facts.running:
-        advice = Advice("measure")
     start_up = facts.stalled_start_up
-    the_fix = fix.fix(facts, advice)
     return Explanation(
         **vars(listing.entry(facts)),
         replay=facts.replay,
         node=facts.names.node,
         period_seconds=facts.period_seconds,
-        cpus=facts.settings.cpus,
+        cpus=facts.cpus,
         sampled_seconds=round(found.curve.seconds, 4) if found else 0,
         parallelism=rounded(found.parallelism) if found else None,
         target_delay_ratio=assessment.target.delay_ratio,
         target_latency_seconds=assessment.target.latency_seconds,
         verdict=verdict.headline(facts),
         evidence=verdict.evidence(facts),
-        latency=verdict.latency(facts),
+        latency=None if facts.is_coarse else verdict.latency(facts),
         start_up=start_up
         and StartUpTime(
             phase=start_up.phase,
             seconds=round(start_up.seconds, 1),
             stalled_seconds=round(start_up.stalled_seconds, 1),
         ),
-        restarts=facts.container.restarts if facts.container else None,
+        restarts=facts.container.restarts if facts.container and facts.is_from_kubernetes else None,
         restarts_after_stalls=restarts.runs if restarts else None,
-        strip=_periods(found.strip, facts.settings.cpus) if found and found.strip else None,
+        strip=_periods(found.strip, facts.cpus) if found and found.strip else None,
         predictions=_predictions(facts, what_if, dense),
-        action=advice.action,
-        advice=the_fix.summary if the_fix else fix.summary(facts, advice),
-        fix=the_fix,
+        fix=None,
         notes=notes.notes(facts),
+        warnings=[_COARSE] * facts.is_coarse,
     )
 
 
@@ -56,8 +53,11 @@ def _predictions(facts: Facts, what_if: Limits, dense: bool) -> list[AtLimit]:
     """Limits that were asked for are answered from whatever evidence there is."""
     assessment, limits = facts.assessment, what_if
     state, recommended, *_ = assessment.recommendation
-    if not what_if and state != "insufficient":
-        limits = _telling_limits(assessment.limit_cores, recommended, facts.settings.cpus, dense)
+    if facts.is_coarse and assessment.forecast:  # such a curve says nothing beyond its few points
+        known = [point.limit_cores for point in assessment.forecast.curve.points]
+        limits = [limit for limit in what_if if limit is None or known[0] <= limit <= known[-1]] or known
+    elif not what_if and state != "insufficient":
+        limits = _telling_limits(assessment.limit_cores, recommended, facts.cpus, dense)
     points = []
     for limit in sorted(set(limits), key=lambda limit: limit or math.inf):
         predicted, start_up = assessment.predicted(limit), facts.stalled_start_up

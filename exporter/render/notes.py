@@ -2,9 +2,9 @@
 
 import math
 
-from exporter.advice.facts import Facts
 from exporter.api.explain import Note
-from exporter.render.words import about, cores, duration, percent
+from exporter.words import about, cores, duration, percent
+from exporter.workload.facts import Facts
 
 
 def notes(facts: Facts) -> list[Note]:
@@ -99,10 +99,10 @@ def _unenforced(facts: Facts) -> str | None:
             f"Its limit of {cores(facts.quota_cores)} is not enforced: it uses more and is never throttled. "
             "A sched_ext scheduler can have this effect."
         )
-    limit = facts.settings.own.limit_cores
+    limit = facts.container and facts.container.limit_cores
     if not (limit and facts.lacks_own_quota):
         return None
-    exclusive = facts.settings.guaranteed and limit == facts.settings.cpus
+    exclusive = facts.pod.qos == "Guaranteed" and limit == facts.cpus
     reason = "it has exclusive CPUs" if exclusive else "the kubelet probably runs with --cpu-cfs-quota=false"
     return f"Its limit of {cores(limit)} is not enforced: {reason}."
 

@@ -1,35 +1,112 @@
-"""An obstacle as a sentence."""
+"""What bounds or withholds a change, and what else its reader must know, in sentences."""
 
-from exporter.advice.obstacles import Obstacle
+from collections.abc import Iterator
+
+from exporter.advice.change import HIGHEST_TARGET, LOWEST_TARGET, Change, Obstacle
+from exporter.kube.kinds import HPA
 from exporter.units import format_cores
 
+_DIFFERENT = 2  # times the replicas' mean
 
-def sentence(obstacle: Obstacle) -> str:
-    return f"{obstacle.kind} {obstacle.namespace}/{obstacle.name} {_objection(obstacle)}."
+# These have the fields of the obstacle to fill in. `it` is the object in the way, and `who` the container.
+_SENTENCES = {
+    "off": "The annotation throttlescope/plan is off for it",
+    "mistake": "{name}. The workload is left alone until that is fixed",
+    "out_of_bounds": "An annotation holds the request of {who} at {allowed}",
+    "changed": "It has changed since these figures: {who} now has other amounts, or is about to",
+    "invalid": "The API server would refuse it: a request would pass its limit, or a container its pod",
+    "qos": "The pod must stay {qos}, so it keeps a limit that suits that class",
+    "exclusive_cpus": "It may have exclusive CPUs, which it would lose with a fraction of a core",
+    "injected": "A webhook adds {who}, so set its CPU where it is injected",
+    "mesh_limit": "The service mesh sets the limit of {who}, so that cannot be removed",
+    "mesh_memory": "Istio's CPU annotations would drop the memory amounts of {who}, which no pod showed",
+    "starved": "Its history shows that {who} needs a request of {allowed}",
+    "too_slow": "At its busiest, or to start before a probe gives up, {who} needs a limit of {allowed}",
+    "over_maximum": "{it} would refuse a {side} of {asked} for {who}: its maximum is {allowed}",
+    "under_minimum": "{it} would refuse a {side} of {asked} for {who}: its minimum is {allowed}",
+    "over_ratio": "{it} would refuse it for {who}: a limit may be at most {ratio:g} times the request",
+    "needs_limit": "{it} would refuse {who} without a limit{scoped}",
+    "default_limit": "{it} would put its default of {allowed} in place of the limit of {who}",
+    "no_room": "{it} would refuse it{scoped}: it takes {asked} more of {side}s.cpu, and {left}",
+    "no_room_for_rollout": "{it} would block a rollout or a later pod{scoped}: starting a new pod beside the "
+    "old ones takes {asked} more of {side}s.cpu, and {left}",
+    "no_node": "Its nodes lack room for its pods at {asked} each, with a rollout's extra pod{roomiest}",
+    "no_room_on_node": "A DaemonSet must fit every node: it needs {asked}, and {name} has {allowed}",
+    "overwritten": "{it} would overwrite the {side} of {who}",
+    "target_range": "{it} bounds the request: to scale at the same usage as today, its target would have to "
+    f"leave the range of {LOWEST_TARGET}% to {HIGHEST_TARGET}%",
+    "never_scales_up": "{it} could not scale up under a limit of {asked} for {who}: that takes {allowed}",
+    "other_replicas": "{it} has no whole percentage that gives today's replicas with the new request",
+    "switches_on": "{it} lacks a request to scale on: choose that request and the target together",
+    "shared": "{it} selects the pods of several workloads, so their requests stay as they are",
+}
 
 
-def _objection(obstacle: Obstacle) -> str:
-    who = f"container {obstacle.container}" if obstacle.container else "the pod"
+def sentence(obstacle: Obstacle, change: Change) -> str:
+    kind, name, objection, side, container, *_ = obstacle
     asked, allowed = (format_cores(cores or 0) for cores in (obstacle.asked, obstacle.allowed))
-    scoped = "" if obstacle.is_certain else ", if its scopes cover these pods"
-    left = f"{allowed} is left" + " after the other changes" * obstacle.after_others
-    resource = f"{obstacle.side}s.cpu"
-    match obstacle.reason:
-        case "over_maximum":
-            return f"would refuse a limit of {asked} for {who}: its maximum is {allowed}"
-        case "under_minimum":
-            return f"would refuse a {obstacle.side} of {asked} for {who}: its minimum is {allowed}"
-        case "over_ratio":
-            return f"would refuse it for {who}: a limit may be at most {obstacle.allowed:g} times the request"
-        case "needs_limit":
-            return f"would refuse {who if obstacle.container else 'a pod'} without a limit{scoped}"
-        case "default_limit":
-            return f"would put its default of {allowed} in place of the limit of {who}"
-        case "no_room":
-            return f"would refuse it{scoped}: it takes {asked} more of {resource}, and {left}"
-        case "no_room_for_rollout":
-            needs = f"starting a new pod beside the old ones takes {asked} more of {resource}"
-            return f"would block the rollout{scoped}: {needs}, and {left}"
-        case "overwritten":
-            kept = ", keeping only its ratio to the request" * (obstacle.side == "limit")
-            return f"would overwrite the {obstacle.side} of {who}{kept}"
+    text = _SENTENCES[objection].format(
+        it=f"{'HPA' if kind == HPA else kind} {change.workload.name.namespace}/{name}"
+        if name
+        else f"A {kind}",
+        name=name,
+        who=f"container {container}" if container else "the pod",
+        side=side.removesuffix("s"),
+        asked=asked,
+        allowed=allowed,
+        ratio=obstacle.allowed or 0,
+        left=f"{allowed} is left" + " after the other changes" * obstacle.after_others,
+        scoped="" if obstacle.is_certain else ", if its scopes cover these pods",
+        roomiest=f". The roomiest, {name}, has {allowed} for it" * bool(name),
+        qos=change.workload.pod.qos,
+    )
+    return f"{text}."
+
+
+def remedy(obstacle: Obstacle) -> str | None:
+    """For someone who needs the whole change now."""
+    asked = format_cores(obstacle.asked or 0)
+    lacking = format_cores((obstacle.asked or 0) - (obstacle.allowed or 0))
+    more = f"First raise its {obstacle.side}.cpu by {lacking}."
+    return {
+        "over_maximum": f"First raise that maximum to {asked}.",
+        "under_minimum": f"First lower that minimum to {asked}.",
+        "over_ratio": "First raise its maxLimitRequestRatio, or the request.",
+        "no_room": more,
+        "no_room_for_rollout": more,
+        "no_node": "First free CPU, or add a node.",
+        "overwritten": "First take this container's CPU out of that VPA, or change its policy instead.",
+        "qos": "If it can be Burstable, lower its request first.",
+    }.get(obstacle.objection)
+
+
+def cautions(change: Change) -> Iterator[tuple[str, str]]:
+    """Each with its topic."""
+    workload, way = change.workload, change.delivery.workload
+    pod, manifest = workload.pod, workload.surroundings.manifest
+    name = f"{pod.workload_kind} {pod.workload}"
+    for container, load in workload.loads.items():
+        use = load.use if container else None
+        if use and use.most_replicas > 1 and use.busiest_replica > max(0.1, _DIFFERENT * use.busiest_hour):
+            most, mean = format_cores(use.busiest_replica), format_cores(use.busiest_hour)
+            yield (
+                "pod",
+                f"Its replicas differ: container {container} uses {mean} on average, but {most} in one.",
+            )
+    if not change.resizes:
+        return
+    if way == "node":
+        yield "manager", "It is a static pod: edit its manifest on the node."
+    elif pod.operator:
+        yield "manager", f"{pod.operator} manages this workload and would undo a patch: change it there."
+    elif way == "owner":
+        owner = name + f" ({pod.workload_group})" * bool(pod.workload_group)
+        yield "manager", f"{owner} owns this pod: change its template there, or the next pod is as before."
+    elif way == "ahead":
+        yield "changed", f"{name} already states a limit that is as high: see that its rollout finishes."
+    elif way == "no_room":
+        yield "room", "A rollout would wait, as no node has room for its extra pod. Free CPU, or add a node."
+    elif manifest and not manifest.rolls_out and way == "patch":
+        yield "manager", f"{name} is paused, or replaces a pod only once that is deleted."
+    for vpa in filter(lambda vpa: vpa.boosts_start_up, workload.surroundings.vpas):
+        yield "vpa", f"Not checked: the startupBoost of VPA {vpa.name}, with which a new pod asks for more."

@@ -4,9 +4,10 @@ from datetime import UTC, datetime
 
 import jinja2
 
-from exporter import __version__
+from exporter import __version__, words
+from exporter.api.listing import loss
 from exporter.logs import printable
-from exporter.render import charts, curve, listing, words
+from exporter.render import charts, curve, listing
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("exporter.render"),
@@ -15,7 +16,9 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals.update(version=__version__, charts=charts, curve=curve, listing=listing, words=words)
+_templates.globals.update(
+    version=__version__, charts=charts, curve=curve, listing=listing, loss=loss, words=words
+)
 _templates.filters.update(
     percent=words.percent,
     cores=words.cores,

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from exporter.api.containers import Entry
-from exporter.api.progress import WatchState
-from exporter.render.words import cores, percent
+from exporter.api.explain import WatchState
+from exporter.words import cores, percent
 
 _OTHER_LOAD = 0.6  # of the earlier usage
 

@@ -1,9 +1,9 @@
 """The assessment in plain sentences: what was lost, the evidence for the cause, and the cost in latency."""
 
-from exporter.advice.facts import Facts
 from exporter.analysis.counters.cause import NOTICEABLE_STALL_RATIO
 from exporter.analysis.counters.rates import Rates
-from exporter.render.words import about, cores, duration, percent
+from exporter.words import about, cores, duration, percent
+from exporter.workload.facts import Facts
 
 
 def headline(facts: Facts) -> str:
@@ -64,13 +64,14 @@ def _why(facts: Facts, rates: Rates) -> str:
     limit, period = cores(assessment.limit_cores), facts.period_seconds or 0.1
     quota = assessment.limit_cores * period
     allowance = f"{duration(quota)} per {duration(period)} period"
-    averages = f"It averages {used} under a limit of {limit}"
+    whose = "its pod's" if facts.container and facts.container.limit_source == "pod" else "a"
+    averages = f"It averages {used} under {whose} limit of {limit}"
     match assessment.cause:
         case "shared_limit":
             owner = "parent cgroup's" if facts.names.cgroup and not facts.names.pod else "pod's"
             return f"The {owner} limit of {limit} is shared. Once it is spent, everything under it stops."
         case "saturated":
-            return f"It uses {used} under a limit of {limit}: it wants more CPU than the limit allows."
+            return f"It uses {used} under {whose} limit of {limit}: it wants more CPU than the limit allows."
         case "parallel_bursts":
             # Its threads take at least this many CPUs at once, or they could not spend the quota.
             cpus = max(assessment.parallelism, assessment.limit_cores)

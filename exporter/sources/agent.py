@@ -9,9 +9,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from exporter.analysis.model.curve import Target
 from exporter.api.containers import Listing
-from exporter.api.document import SCHEMA_VERSION
+from exporter.api.document import SCHEMA_VERSION, Refusal
 from exporter.api.explain import Explanation
-from exporter.api.refusal import Refusal
 from exporter.errors import UserError
 from exporter.httpclient import Credentials, HttpClient, NoAnswerError
 from exporter.sources.source import Question
@@ -40,7 +39,10 @@ class AgentSource:
         what_if = ",".join("none" if limit is None else format_cores(limit) for limit in question.what_if)
         fields = {"target": question.name, "what_if": what_if, **_fields(question.target)}
         found = self.ask(Explanation, "/api/v1/explain", fields)
-        self._check_target(question.target, Target(found.target_delay_ratio, found.target_latency_seconds))
+        if found.action is None:  # a newer agent knows every target, but may obey an annotation instead
+            self._check_target(
+                question.target, Target(found.target_delay_ratio, found.target_latency_seconds)
+            )
         return found
 
     def ask(self, kind: type[Answer], route: str, fields: dict[str, str], method: str = "GET") -> Answer:

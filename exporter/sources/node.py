@@ -13,13 +13,11 @@ from exporter.analysis.counters.cause import diagnose
 from exporter.analysis.model.curve import Target
 from exporter.analysis.samples.sample import Sample
 from exporter.api.containers import Listing
-from exporter.api.explain import Explanation
 from exporter.errors import UserError
 from exporter.logs import log
-from exporter.render.explanation import explanation
 from exporter.sources import lookup
-from exporter.sources.snapshot import SnapshotSource
-from exporter.sources.source import Question
+from exporter.sources.snapshot import SnapshotSource, policy_of
+from exporter.sources.source import Finding, Question
 
 # Shows what is sampled and for how long, and gives what to call once a second.
 Progress = Callable[[str, float], AbstractContextManager[Callable[[], None]]]
@@ -48,7 +46,7 @@ class NodeSource:
         judged = {row.identity.path: _from_counters(row, target) for row in snapshot.ranked_rows()}
         return SnapshotSource(snapshot, "over", judged | sampled).listing(target)
 
-    def explain(self, question: Question) -> Explanation:
+    def find(self, question: Question) -> Finding:
         target = question.target or self._reader.target
         before = find(self._reader, question.name)[1]
         snapshot, sampled = self._sample(question.name, before, target)
@@ -59,7 +57,7 @@ class NodeSource:
             raise UserError(cause, "Try again while it runs")
         if any(row.identity.path not in after for row in rows):
             log.warning("%s ended meanwhile, so only part of the window counts", question.name)
-        return explanation(SnapshotSource(snapshot, "over", sampled).worst(rows, target), question.what_if)
+        return SnapshotSource(snapshot, "over", sampled).find(question._replace(target=target), rows)
 
     def _sample(
         self, what: str, rows: Sequence[Row], target: Target
@@ -113,13 +111,14 @@ def probes_of(reader: Reader, rows: Sequence[Row]) -> dict[str, Probe]:
 
 
 def _from_counters(row: Row, target: Target) -> Assessment:
-    rates, quota = row.rates, row.quota
+    rates, quota, target = row.rates, row.quota, policy_of(row, target).target
     cause = rates and diagnose(rates, quota and quota.cores, target.delay_ratio)
     binding = row.shared_quota if cause == "shared_limit" else quota
     return assess(rates, cause, binding and binding.cores, target)
 
 
 def _from_samples(row: Row | None, samples: Sequence[Sample], target: Target) -> Assessment:
+    target = policy_of(row, target).target if row else target
     found = assess_samples(samples, target)
     if row and row.start_up and row.start_up.phase == "unready":  # a start-up sets no steady limit
         return assess(found.rates, found.cause, found.limit_cores, target)

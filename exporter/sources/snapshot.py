@@ -1,21 +1,21 @@
 """One snapshot of this node as a source: what the agent's routes and a one-shot command answer from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from exporter.advice.change import Amounts, Settings
-from exporter.advice.facts import EarlierThrottling, Facts, Names, Sampling
 from exporter.agent.snapshot import Row, Snapshot
 from exporter.analysis.assess import Assessment, assess
 from exporter.analysis.counters.start_up import LONGEST_READY_SECONDS
 from exporter.analysis.model.curve import Target
+from exporter.api import listing
 from exporter.api.containers import Listing, NodeCpu
 from exporter.api.document import rounded
-from exporter.api.explain import Explanation
-from exporter.render import listing
-from exporter.render.explanation import explanation
+from exporter.kube.model import Container, Pod
+from exporter.kube.surroundings import Surroundings
 from exporter.sources import lookup
-from exporter.sources.source import Question
+from exporter.sources.source import Finding, Question
+from exporter.workload.facts import EarlierThrottling, Facts, Names, Sampling, workload_of
+from exporter.workload.policy import Policy
 
 _CALM_SECONDS = 5
 
@@ -48,19 +48,29 @@ class SnapshotSource:
             ),
         )
 
-    def explain(self, question: Question, *, dense: bool = False) -> Explanation:
-        rows = lookup.matching(self.snapshot, question.name)
-        return explanation(self.worst(rows, question.target), question.what_if, dense=dense)
+    def find(self, question: Question, rows: Sequence[Row] = ()) -> Finding:
+        """The worst of the rows, by default of those that have the name."""
 
-    def worst(self, rows: list[Row], target: Target | None) -> Facts:
         def harm(facts: Facts) -> tuple[bool, float, float]:
             entry = listing.entry(facts)
             return listing.is_losing(entry), listing.loss(entry), entry.usage_cores or 0
 
-        return max((self.facts(row, target) for row in rows), key=harm)
+        rows = rows or lookup.matching(self.snapshot, question.name)
+        worst, row = max(
+            ((self.facts(row, question.target), row) for row in rows), key=lambda pair: harm(pair[0])
+        )
+        pod = row.identity.pod
+        beside = [
+            each
+            for each in self.snapshot.ranked_rows()
+            if pod and each.identity.pod and each.identity.pod.uid == pod.uid
+        ]
+        containers = [*(self.facts(each, question.target) for each in beside), worst]
+        return Finding(worst, workload_of(containers, policy_of(row, question.target), Surroundings()))
 
     def facts(self, row: Row, target: Target | None) -> Facts:
         _, pod, container = row.identity
+        target = policy_of(row, target).target if pod and pod.annotations else target
         assessment, running = self.assessments.get(row.identity.path) or row.assess(target), row.running
         if pod and not container and not any(each.started_at for each in pod.containers):
             # This is the runtime's work, or a postStart hook's. Its stalls count, but size no steady limit.
@@ -74,9 +84,10 @@ class SnapshotSource:
         return Facts(
             names=names_of(row, self.snapshot),
             assessment=assessment,
-            settings=Settings.of(pod, container, row.cpus) if pod else _outside_pods(row),
-            pod=pod,
-            container=container,
+            pod=pod or (made_up := _around_a_cgroup(row)),
+            container=container if pod else made_up.containers[0],
+            is_from_kubernetes=pod is not None,
+            cpus=row.cpus,
             quota_cores=row.quota and row.quota.cores,
             period_seconds=row.quota and row.quota.period_usec / 1e6,
             lacks_own_quota=pod is not None and row.counters is not None and row.own_throttling is None,
@@ -106,9 +117,18 @@ def names_of(row: Row, snapshot: Snapshot) -> Names:
     )
 
 
-def _outside_pods(row: Row) -> Settings:
-    own, shared = (Amounts(None, quota and quota.cores) for quota in (row.quota, row.shared_quota))
-    return Settings(row.identity.target, own if row.own_throttling else Amounts(), shared, cpus=row.cpus)
+def policy_of(row: Row, target: Target | None) -> Policy:
+    """A node sees the annotations of a pod, but not those of its workload or its namespace."""
+    policy, pod = Policy(target or row.target), row.identity.pod
+    return policy.of(pod, Surroundings()) if pod else policy
+
+
+def _around_a_cgroup(row: Row) -> Pod:
+    """A cgroup stands to its parent's quota as a container does to its pod's."""
+    own = Container(
+        row.identity.target, limit_cores=row.quota.cores if row.quota and row.own_throttling else None
+    )
+    return Pod("", "", "", "", (own,), limit_cores=row.shared_quota and row.shared_quota.cores)
 
 
 def _earlier(row: Row, now: float) -> EarlierThrottling | None:

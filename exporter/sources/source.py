@@ -1,10 +1,12 @@
-"""What a command may ask of a source."""
+"""What a command may ask of a source, and what it finds."""
 
 from typing import NamedTuple, Protocol
 
 from exporter.analysis.model.curve import Target
 from exporter.api.containers import Listing
 from exporter.api.explain import Explanation
+from exporter.workload.facts import Facts, Timeline
+from exporter.workload.workload import Workload
 
 
 class Question(NamedTuple):
@@ -13,10 +15,11 @@ class Question(NamedTuple):
     what_if: tuple[float | None, ...] = ()  # None is no limit
 
 
-class Source(Protocol):
-    """Each raises UserError."""
-
-    def explain(self, question: Question) -> Explanation: ...
+class Finding(NamedTuple):
+    facts: Facts  # of the container that was asked about
+    workload: Workload
+    from_its_agent: Explanation | None = None  # which describes the facts better than a command can
+    timeline: Timeline | None = None
 
 
 class ListingSource(Protocol):

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 from exporter.agent.runtime import Agent
 from exporter.analysis.model.curve import Target
-from exporter.api.document import to_json
-from exporter.api.refusal import Refusal
+from exporter.api.document import Refusal, to_json
 from exporter.errors import UserError
 from exporter.units import parse_limits, parse_seconds
 from exporter.web.app import Request, Response, Route
@@ -66,6 +65,7 @@ def _target(request: Request) -> Target | None:
 
 
 def _explain(agent: Agent, request: Request, *, dense: bool) -> object:
+    from exporter.answers.container import explain
     from exporter.sources.lookup import EndedError
     from exporter.sources.source import Question
 
@@ -75,19 +75,21 @@ def _explain(agent: Agent, request: Request, *, dense: bool) -> object:
         what_if = parse_limits(request.query.get("what_if", ""))
     except ValueError as error:
         raise _bad_query(error) from None
+    question = Question(name, _target(request), what_if)
     try:
-        return snapshot_source(agent).explain(Question(name, _target(request), what_if), dense=dense)
+        return explain(snapshot_source(agent).find(question), question, dense=dense)
     except UserError as error:
         successor = error.successor if isinstance(error, EndedError) else None
         raise RefusedError(HTTPStatus.NOT_FOUND, Refusal(error.cause, error.remedy, successor)) from None
 
 
 def _node_page(agent: Agent, request: Request) -> str:
-    from exporter.render import listing
+    from exporter.api import listing
+    from exporter.render.listing import containing
 
     whole, order = snapshot_source(agent).listing(_target(request)), request.query.get("sort", "")
     order, text = order if order in listing.ORDERS else "stall", request.query.get("q", "").strip()
-    shown = listing.in_order(listing.containing(whole.containers, text), order)
+    shown = listing.in_order(containing(whole.containers, text), order)
     return _render(
         "node", replace(whole, containers=shown), everything=whole.containers, order=order, text=text
     )

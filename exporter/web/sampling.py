@@ -9,7 +9,7 @@ from exporter.agent.recording import LONGEST_SECONDS, Recording
 from exporter.agent.runtime import Agent
 from exporter.agent.sampler import Sampler
 from exporter.agent.snapshot import Row, Snapshot
-from exporter.api.refusal import Refusal
+from exporter.api.document import Refusal
 from exporter.api.sampling import RecordingPart, SamplingAccepted
 from exporter.errors import UserError
 from exporter.trace.writing import TraceWriter

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from exporter.advice.change import Amounts
 from exporter.analysis.model.curve import Target
 from exporter.errors import UserError
+from exporter.kube.model import Amounts
 from exporter.render.listing import tally
 from tests.support.explaining import explained, listed, notes, of_samples
 from tests.support.loads import BURSTS, CALM, CONTENTION, SATURATED

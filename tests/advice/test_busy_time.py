@@ -2,10 +2,10 @@
 
 import pytest
 
-from exporter.advice.busy_time import Aim, busy_time
 from exporter.analysis.model.curve import Target
 from exporter.analysis.model.sums import EvidenceSums
-from exporter.cluster.fleet import GaugedAdvice, LimitEvidence
+from exporter.history.busy_time import Aim, busy_time
+from exporter.history.fleet import GaugedAdvice, LimitEvidence
 
 DEFAULT, LATENCY = Target(), Target(latency_seconds=0.05)
 

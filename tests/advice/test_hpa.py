@@ -2,16 +2,22 @@
 
 import pytest
 
-from exporter.advice.change import Amounts, Change
-from exporter.advice.hpa import HpaPod, kept_target, outcome
+from exporter.advice import hpa as controller
+from exporter.advice.scaling import scaling
 from exporter.kube.autoscalers import Hpa
+from exporter.kube.model import Amounts, Container, Replica
 from tests.support.objects import cpu, external, hpa
+from tests.support.workloads import pod_of, sized, workload
+
+
+def outcome(autoscaler, pods):
+    return controller.outcome(autoscaler, pods, {})
 
 
 def pod(usage, request=100, state="ready"):
     """In millicores."""
     usage, request = (None if each is None else each / 1000 for each in (usage, request))
-    return HpaPod({"app": usage}, {"app": request}, request, state)
+    return Replica("web", "a", pod_of(Container("app", request_cores=request)), state, {"app": usage})
 
 
 def at(*percents, state="ready"):
@@ -80,7 +86,7 @@ def test_an_unknown_metric_stops_a_fall_but_not_a_rise(percent, wanted):
 
 
 def test_the_target_follows_the_pods_whole_request():
-    today = [HpaPod({"app": 0.5, "proxy": 0.1}, {"app": 0.9, "proxy": 0.1}, 1.0)] * 3
-    after = [each.after([Change("app", Amounts(0.9), Amounts(0.525))]) for each in today]
-    whole, own = parsed(cpu(50)), parsed(cpu(35, "app"))
-    assert [kept_target(each, each.metrics[0], today, after) for each in (whole, own)] == [80, 60]
+    today = workload(sized(0.5, 0.9), sized(0.1, 0.1, name="proxy"), replicas=3)
+    after = today.pod.resized({"app": Amounts(0.525)})
+    targets = (scaling(today, parsed(metric), after).targets.values() for metric in (cpu(50), cpu(35, "app")))
+    assert [percent for (percent,) in targets] == [80, 60]

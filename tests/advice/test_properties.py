@@ -8,19 +8,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from exporter.advice.change import Amounts, Settings
-from exporter.advice.facts import Facts, Names
+from exporter import words
 from exporter.analysis.assess import assess, assess_samples
 from exporter.analysis.counters.cause import diagnose
 from exporter.analysis.counters.rates import Rates
 from exporter.analysis.counters.start_up import StartUp
 from exporter.analysis.model.curve import Recommendation, Target
-from exporter.render import listing, pages, words
-from exporter.render.explanation import explanation
+from exporter.api import listing
+from exporter.kube.model import Container
+from exporter.render import pages
+from exporter.render.listing import state_of, tally
 from exporter.render.terminal import top
+from exporter.workload.facts import Facts, Names
 from tests.support.explaining import explained, listed
 from tests.support.playback import Playback, lab_trace
+from tests.support.plugin import explained as explanation
 from tests.support.pods import container, pod, resources
+from tests.support.workloads import pod_of
 
 ALL_CLEAR = re.compile("No change is needed|Lost (no|little) time|Nothing here|already meets", re.IGNORECASE)
 TRACES = ["web-250m", "web-600m", "tick-400m", "overloaded-300m", "fanout-300m"]
@@ -48,10 +52,14 @@ def facts(draw, least_stall, least_fill=0.01):
     cause = diagnose(rates, limit, target.delay_ratio) if draw(st.booleans()) else None
     forecast = draw(st.none() | st.sampled_from(TRACES).map(forecast_of))
     from_history = draw(st.none() | st.builds(Recommendation, st.just("estimate"), st.floats(0.01, 2)))
+    is_guaranteed = draw(st.booleans())
+    app = Container("app", "app", limit if is_guaranteed else 0.04, limit)
     return Facts(
         names=Names("shop/web/app", "node-a", namespace="shop", pod="web", container="app"),
         assessment=assess(rates, cause, limit, target, forecast, from_history),
-        settings=Settings("app", Amounts(0.05, limit), guaranteed=draw(st.booleans()), cpus=2),
+        pod=pod_of(app, qos="Guaranteed" if is_guaranteed else "Burstable"),
+        container=app,
+        cpus=2,
         quota_cores=limit,
         sampling=draw(st.sampled_from(["off", "due", "not_due", "over"])),
         start_up=draw(st.none() | st.just(StartUp("likely", 30, 20, limit, 1))),
@@ -64,11 +72,11 @@ def test_no_output_is_an_all_clear_while_the_stall_is_over_the_threshold(facts):
     assert document.status != "calm"
     assert document.action not in ("none", "could_lower_limit")
     assert (document.recommended_limit_cores or 99) > facts.quota_cores
-    assert listing.state_of(row)
+    assert state_of(row)
     for text in (
         document.verdict,
         document.advice,
-        listing.tally([row]),
+        tally([row]),
         pages.render("container", document),
     ):
         assert not ALL_CLEAR.search(text)

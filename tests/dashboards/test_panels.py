@@ -7,13 +7,15 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from exporter.advice.hpa import HpaPod, outcome
+from exporter.advice.hpa import outcome
 from exporter.kube.autoscalers import Hpa
+from exporter.kube.model import Container, Replica
 from tests.dashboards import shop
 from tests.dashboards.view import BOARDS, WORST_LIMITS, View, panels, variables
 from tests.deploy import chart
 from tests.support import objects
 from tests.support.lab import ROOT
+from tests.support.workloads import pod_of
 
 pytestmark = pytest.mark.slow
 
@@ -207,12 +209,13 @@ def test_a_marker_shows_where_a_limit_changed_and_not_where_a_pod_began_or_resta
 def test_the_autoscalers_percentage_is_pythons(view, workload, kind, pods):
     def as_seen(containers):
         usage, requests = ({name: pair[index] for name, pair in containers.items()} for index in (0, 1))
-        return HpaPod(usage, requests, None if None in requests.values() else sum(requests.values()))
+        pod = pod_of(*(Container(name, request_cores=cores) for name, cores in requests.items()))
+        return Replica("", None, pod, "ready", usage)
 
     shown = view("workload", workload=workload, kind=kind).number("CPU utilisation")
     percent = None if shown is None else int(round(100 * shown, 6))
     hpa = Hpa.model_validate(objects.hpa(workload, objects.cpu(50)))
-    assert percent == outcome(hpa, [*map(as_seen, pods)]).percent
+    assert percent == outcome(hpa, [*map(as_seen, pods)], {}).percent
 
 
 def test_a_pod_and_its_node(view):

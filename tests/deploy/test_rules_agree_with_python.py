@@ -8,12 +8,12 @@ from itertools import product
 import pytest
 import yaml
 
-from exporter.advice.reservation import is_full_but_idle
 from exporter.analysis.counters.cause import diagnose
 from exporter.analysis.counters.rates import Totals, between
-from exporter.cluster.prometheus import Prometheus
-from exporter.cluster.reader import FleetReader
-from exporter.cluster.selection import Selection
+from exporter.history.prometheus import Prometheus
+from exporter.history.reader import FleetReader
+from exporter.history.reservation import is_full_but_idle
+from exporter.history.selection import Selection
 from exporter.httpclient import Credentials
 from tests.deploy.chart import PLAIN
 from tests.deploy.scenario import check, container, value_at

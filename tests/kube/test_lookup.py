@@ -5,7 +5,7 @@ import pytest
 from exporter.errors import UserError
 from exporter.kube import discovery, lookup
 from exporter.kube.client import Api
-from exporter.kube.references import parse_reference
+from exporter.kube.kinds import parse_reference
 from tests.support.cluster import agent_pod, deployment, prometheus_service
 from tests.support.pods import container, pod
 

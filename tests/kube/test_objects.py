@@ -4,14 +4,16 @@ import pytest
 
 from exporter.kube.autoscalers import Hpa
 from exporter.kube.client import Api
-from exporter.kube.objects import HPA, VPA, ClusterObjects
-from exporter.kube.owners import WorkloadObject, needs_spare_pod
-from exporter.kube.policies import ResourceQuota
+from exporter.kube.cluster import Cluster
+from exporter.kube.kinds import HPA, VPA, WorkloadName
+from exporter.kube.manifests import parse_manifest
+from exporter.kube.placement import Placement
+from exporter.kube.quotas import ResourceQuota
 from tests.support.objects import cpu, external, hpa, limit_range, manifest, quota, vpa
 
 
 def read(server, namespace=None):
-    return ClusterObjects(Api(str(server.kubeconfig)), namespace)
+    return Cluster(Api(str(server.kubeconfig)), namespace)
 
 
 def test_readings_are_matched_by_their_selectors():
@@ -38,7 +40,7 @@ def test_autoscalers_are_matched_through_a_workloads_owner(cluster):
     kind = "OpenTelemetryCollector"
     cluster.put(manifest("Deployment", "otel-collector", {}, owner=(kind, "otel")))
     cluster.put(hpa("otel", cpu(50), kind=kind), vpa("otel", kind), hpa("other", cpu(50)))
-    around = read(cluster).around("shop", "Deployment", "otel-collector")
+    around = read(cluster).around(WorkloadName("", "shop", "otel-collector", "Deployment"))
     assert [each.name for each in (*around.hpas, *around.vpas)] == ["otel", "otel"]
 
 
@@ -46,16 +48,19 @@ def test_a_cpu_metric_leads_to_its_keda_trigger(cluster):
     triggers = [{"type": "cron"}, {"type": "cpu", "metricType": "Utilization", "metadata": {"value": "60"}}]
     cluster.put(manifest("ScaledObject", "scaler", {"triggers": triggers}))
     cluster.put(hpa("web", cpu(60), external("a", value="1"), owner=("ScaledObject", "scaler")))
-    objects = read(cluster)
-    (found,) = objects.hpas
-    assert [objects.scaled_object_of(found).trigger_index(each) for each in found.metrics] == [1, None]
+    around = read(cluster).around(WorkloadName("", "shop", "web", "Deployment"))
+    (found,) = around.hpas
+    assert [around.scaled_objects[found.scaled_object].trigger_index(each) for each in found.metrics] == [
+        1,
+        None,
+    ]
 
 
 @pytest.mark.parametrize(("status", "reason"), [(403, "grant `list`"), (404, "does not serve")])
 def test_refused_hpas_are_unread(api_server, status, reason):
     api_server.refusals["horizontalpodautoscalers"] = status
     objects = read(api_server, "shop")
-    assert objects.around("shop", "Deployment", "web").unread == {HPA}
+    assert objects.around(WorkloadName("", "shop", "web", "Deployment")).unread == {HPA}
     (warning,) = objects.warnings
     assert reason in warning
     assert "--namespace" not in warning
@@ -72,10 +77,10 @@ def test_one_bad_object_costs_no_other(cluster):
     cluster.put(hpa("odd", {"type": "Novel"}), hpa("zero", cpu(0)), hpa("web", cpu(50)))
     cluster.put(limit_range(max={"cpu": "much"}))
     objects = read(cluster)
-    assert [each.name for each in objects.hpas] == ["web"]
+    assert [each.name for each in objects.hpas["shop"]] == ["web"]
     assert [warning.split()[1] for warning in objects.warnings] == ["shop/odd", "shop/zero", "shop/bounds"]
-    assert objects.around("shop", "Deployment", "web").unread == {HPA, "LimitRange"}
-    assert not objects.around("bank", "Deployment", "web").unread
+    assert objects.around(WorkloadName("", "shop", "web", "Deployment")).unread == {HPA, "LimitRange"}
+    assert not objects.around(WorkloadName("", "bank", "web", "Deployment")).unread
 
 
 @pytest.mark.parametrize(
@@ -101,14 +106,14 @@ def test_one_bad_object_costs_no_other(cluster):
                 ({"priorityClassName": "high"}, True),
                 ({"priorityClassName": "low"}, False),
                 ({}, None),
+                ({"priority": 0}, False),
             ]
         ),
     ],
 )
 def test_a_quotas_scopes(scopes, pod, covered):
-    deployment = manifest("Deployment", "web", {"template": {"spec": pod}})
-    workload = None if pod is None else WorkloadObject.model_validate(deployment)
-    assert ResourceQuota.model_validate(quota("cpu", "1", "0", **scopes)).covers(workload) is covered
+    placement = None if pod is None else Placement.model_validate(pod)
+    assert ResourceQuota.model_validate(quota("cpu", "1", "0", **scopes)).covers(placement) is covered
 
 
 @pytest.mark.parametrize(
@@ -121,5 +126,5 @@ def test_a_quotas_scopes(scopes, pod, covered):
     ],
 )
 def test_which_rollouts_need_room_for_one_more_pod(strategy, replicas, needed):
-    workload = WorkloadObject.model_validate(manifest("Deployment", "web", {"strategy": strategy}))
-    assert needs_spare_pod("Deployment", workload, replicas) is needed
+    workload = parse_manifest("Deployment", manifest("Deployment", "web", {"strategy": strategy}))
+    assert workload.extra_pods(replicas) == needed

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.cluster import deployment
 from tests.support.objects import cpu, hpa, limit_range, quota, vpa
-from tests.support.plugin import STALLED_LIMIT, stalled
+from tests.support.plugin import STALLED_LIMIT
 from tests.support.pods import container, pod
 
 APP = container("app", "100m", STALLED_LIMIT)
@@ -60,8 +60,8 @@ def test_a_cluster_that_is_too_old_to_resize(cluster, ask):
     assert ask() == (["patch"], {})
 
 
-@pytest.mark.parametrize(("hard", "left"), [("300m", []), ("600m", ["resize"])])
-def test_a_quota_without_room_for_the_change_or_for_the_rollout(ask, hard, left):
+@pytest.mark.parametrize(("hard", "left"), [("300m", []), ("600m", ["resize", "patch"])])
+def test_a_quota_withholds_the_change_or_bounds_it(ask, hard, left):
     kinds, said = ask(quota("limits.cpu", hard, "250m"))
     assert kinds == left
     assert "First raise its limits.cpu by" in said["quota"]
@@ -77,21 +77,24 @@ def test_a_request_that_fits_on_no_node(ask):
     tainted = node("control", "8", taints=[{"effect": "NoSchedule"}])
     kinds, said = ask(*web, pod("neighbour", container("app", "7700m"), namespace="pay"), tainted)
     assert kinds == []
-    assert "Node node-a has 50m left to reserve" in said["room"]
+    assert "The roomiest, node-a, has 300m for it" in said["room"]
     kinds, said = ask(node("node-b", "8"))
     assert kinds == ["patch"]
     assert "too little to resize" in said["room"]
 
 
+def test_a_pod_can_be_resized_although_its_rollout_has_no_room(ask):
+    kinds, said = ask(pod("neighbour", container("app", "7850m"), namespace="pay"))
+    assert kinds == ["resize"]
+    assert "no node has room for its extra pod" in said["room"]
+
+
 def test_a_moved_request_comes_with_the_hpas_new_target(ask):
     web = deployment("web", container("app", STALLED_LIMIT, STALLED_LIMIT), replicas=2, **GUARANTEED)
     kinds, said = ask(*web, hpa("web", cpu(80)))
-    assert kinds == ["resize", "patch"]
-    share = 0.25 / stalled().recommendation.limit_cores
-    today, after, target = map(
-        int, re.search(r"sees (\d+)%.* would see (\d+)%.* target to (\d+)%", said["hpa"]).groups()
-    )
-    assert (today, after, target) == pytest.approx((82, 82 * share, 80 * share), abs=1)
+    assert kinds == ["resize", "patch", "patch"]
+    found = re.search(r"sees (\d+)%.* would see (\d+)%.* target to (\d+)%", said["hpa"])
+    assert tuple(map(int, found.groups())) == (82, 51, 50)
 
 
 def test_no_hpa_percentage_from_some_of_the_replicas(ask):
@@ -117,19 +120,19 @@ def test_a_workload_that_an_operator_owns(ask):
 
 def test_a_container_that_a_webhook_injects(ask):
     kinds, said = ask(deployment("web", container("main"))[0])
-    assert kinds == ["resize"]
-    assert "Container app is not in the template" in said["manager"]
+    assert kinds == []
+    assert "A webhook adds container app" in said["pod"]
 
 
 def test_a_patch_never_lowers_what_a_rollout_is_raising(ask):
     kinds, said = ask(deployment("web", container("app", "100m", "2"))[0])
     assert kinds == ["resize"]
-    assert "already states a limit of 2" in said["changed"]
+    assert "already states a limit that is as high" in said["changed"]
 
 
 def test_what_may_not_be_read_is_said(cluster, ask):
     cluster.allows = lambda resource, _: resource.startswith("pods")
     kinds, said = ask()
     assert kinds == ["resize", "patch"]
-    assert said.keys() == {"limitrange", "quota", "room", "hpa", "manager"}
+    assert said.keys() == {"limitrange", "quota", "room", "hpa", "manager", "policy"}
     assert "`list` on limitranges in namespace shop" in said["limitrange"]

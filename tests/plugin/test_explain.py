@@ -7,7 +7,7 @@ import ssl
 import pytest
 import trustme
 
-from exporter.sources.workload.from_agents import AT_ONCE
+from exporter.sources.cluster.from_agents import AT_ONCE
 from tests.support.cluster import agent_pod, deployment
 from tests.support.plugin import STALLED_LIMIT
 from tests.support.pods import container
@@ -70,7 +70,7 @@ def test_the_printed_commands_reach_the_cluster_that_was_asked(cluster, kubectl_
 def test_the_terminal_shows_the_replicas_and_what_was_not_checked(kubectl_throttlescope):
     text = " ".join(kubectl_throttlescope("explain", "deploy/web").out.split())
     assert text.index("web-7d9f-1 30%") < text.index("web-7d9f-0 15%") < text.index("Raise the limit")
-    assert "Room on the node was not checked" in text
+    assert "Room on the nodes was not checked" in text
 
 
 def test_no_all_clear_while_a_replica_is_unknown(cluster, kubectl_throttlescope):
@@ -97,7 +97,7 @@ def test_commands_from_an_agent_are_never_passed_on(agents, kubectl_throttlescop
 
 
 def test_a_healthy_container_is_sampled_only_on_request(agents, kubectl_throttlescope, monkeypatch):
-    monkeypatch.setattr("exporter.sources.workload.from_agents.POLL_SECONDS", 0)
+    monkeypatch.setattr("exporter.sources.cluster.from_agents.POLL_SECONDS", 0)
     asked = agents["node-a"].asked_to_sample
     agents["node-a"].rewrite = lambda document: document | {"sampled_seconds": 5 * len(asked)}
     assert kubectl_throttlescope("explain", "calm", "--json").document["sampled_seconds"] == 0

@@ -5,18 +5,18 @@ from dataclasses import replace
 
 import pytest
 
-from exporter.advice.change import Amounts, Change
+from exporter.advice.change import Resize
+from exporter.answers import watch as module
+from exporter.answers.watch import Watch
+from exporter.api import listing
 from exporter.api.containers import EntryOnNode, Unanswered
 from exporter.api.explain import Fix
+from exporter.kube.model import Amounts
 from exporter.kube.pods import parse_pod
-from exporter.render import listing
-from exporter.render.explanation import explanation
-from exporter.sources.workload import watch as module
-from exporter.sources.workload.census import Census
-from exporter.sources.workload.watch import Watch
+from exporter.sources.cluster.overview import Overview
 from exporter.units import format_cores
 from tests.support.cluster import deployment
-from tests.support.plugin import STALLED_LIMIT, facts_of, stalled
+from tests.support.plugin import STALLED_LIMIT, explained, facts_of, stalled
 from tests.support.pods import container, pod, resources
 
 
@@ -28,12 +28,12 @@ def entry(name, limit, **changes):
 @pytest.fixture
 def watch():
     (facts,) = facts_of(pod("old", container("app", "100m", STALLED_LIMIT)))
-    before = replace(explanation(facts), replicas=[entry("old", STALLED_LIMIT), entry("other", "300m")])
+    before = replace(explained(facts), replicas=[entry("old", STALLED_LIMIT), entry("other", "300m")])
     return Watch(before, "app", settle_seconds=90)
 
 
 def state(watch, *entries, at=0, unanswered=()):
-    return watch.judge(Census(at, list(entries), unanswered=list(unanswered))).state
+    return watch.judge(Overview(at, list(entries), unanswered=list(unanswered))).state
 
 
 def test_a_calm_without_a_change_confirms_nothing(watch):
@@ -57,18 +57,18 @@ def test_a_stall_that_outlasts_the_start_up_is_not_enough(watch):
 
 
 def test_a_pod_level_limit_is_watched_on_the_pod():
-    def census(limit):
+    def overview(limit):
         manifest = pod("old", container("app", "100m", "150m"), resources=resources("100m", limit))
-        return Census(0, [entry("old", "150m")], {"old": parse_pod(manifest)})
+        return Overview(0, [entry("old", "150m")], {"old": parse_pod(manifest)})
 
     (facts,) = facts_of(pod("old", container("app", "100m", STALLED_LIMIT)))
-    fix = Fix(summary="", changes=[Change(None, Amounts(0.1, 0.2), Amounts(0.1, 0.5))])
-    watch = Watch(replace(explanation(facts), fix=fix), "app", settle_seconds=90)
-    assert [watch.judge(census(limit)).state for limit in ("200m", "500m")] == ["waiting", "confirmed"]
+    fix = Fix(summary="", changes=[Resize(None, Amounts(0.1, 0.2), Amounts(0.1, 0.5))])
+    watch = Watch(replace(explained(facts), fix=fix), "app", settle_seconds=90)
+    assert [watch.judge(overview(limit)).state for limit in ("200m", "500m")] == ["waiting", "confirmed"]
 
 
 def test_less_load_is_not_passed_off_as_the_fix(watch):
-    progress = watch.judge(Census(0, [entry("old", "1", usage_cores=0.01)]))
+    progress = watch.judge(Overview(0, [entry("old", "1", usage_cores=0.01)]))
     assert "less load may be the reason" in progress.summary
 
 

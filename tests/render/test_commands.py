@@ -3,19 +3,24 @@
 import json
 import shlex
 import time
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
-from exporter.advice.change import Amounts, Change, Settings
-from exporter.advice.decide import limit_changes
-from exporter.advice.delivery import delivery
-from exporter.advice.facts import Names
+from exporter.advice.decide import decide
+from exporter.kube.model import Container, Pod
 from exporter.kube.pods import parse_pod
+from exporter.kube.surroundings import Surroundings
 from exporter.render import commands
+from exporter.render.checks import checks
+from exporter.workload.facts import Facts, Names, workload_of
+from exporter.workload.policy import Policy
 from tests.support.lab import run
 from tests.support.pods import container, pod, resources
 from tests.support.waiting import eventually
+from tests.support.workloads import load
 
 ISTIO = {"sidecar.istio.io/status": '{"containers":["istio-proxy"]}'}
 APP = container("app", "100m", "200m")
@@ -23,10 +28,24 @@ PROXY = container("istio-proxy", "100m", "200m")
 
 
 def instructions(made, name="app", limit=0.6, *, pod_level=False, cpus=8):
+    """For samples that ask for that limit, or for none."""
     parsed = parse_pod(made)
-    settings = Settings.of(parsed, next(each for each in parsed.containers if each.name == name), cpus)
-    changes = limit_changes(settings, limit, pod_level=pod_level)
-    return commands.for_pod(changes, parsed, delivery(changes, parsed, cpus))
+    return for_pod(parsed, Names("", pod=parsed.name, workload=parsed.workload), name, limit, pod_level, cpus)
+
+
+def for_pod(pod, names, name, limit, pod_level=False, cpus=8):
+    container = pod.container(name)
+    today = pod.limit_cores if pod_level else container.limit_cores
+    needs = {"state": "remove"} if limit is None else {"needs": limit if limit > today else limit / 1.2}
+    found = load(0.01, today, cause="shared_limit" if pod_level else None, **needs).assessment
+    found = replace(found, rates=found.rates._replace(seconds=60))
+    facts = Facts(names=names, assessment=found, pod=pod, container=container, cpus=cpus)
+    (change,) = decide([workload_of([facts], Policy(), Surroundings())])
+    return SimpleNamespace(
+        manifest=commands.snippet(change),
+        commands=list(commands.commands(change, names, ["kubectl"])),
+        caveats=[each.text for each in checks(change, {})],
+    )
 
 
 def patched(found):
@@ -154,8 +173,8 @@ def test_a_static_pod_gets_no_command():
     ],
 )
 def test_outside_kubernetes(path, arguments):
-    change = Change(path, Amounts(None, 0.2), Amounts(None, 0.6))
-    (command,) = commands.for_names([change], Names(path, cgroup=path)).commands
+    made_up = Pod("", "", "", "", (Container(path, limit_cores=0.2),))
+    (command,) = for_pod(made_up, Names(path, cgroup=path), path, 0.6).commands
     assert shlex.split(command.command) == arguments
 
 

@@ -4,17 +4,11 @@ import random
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
-from exporter.advice.change import Amounts
-from exporter.advice.plan.facts import Part, Peak, Policy, Use, WorkloadFacts
-from exporter.advice.plan.plan import make_plan
-from exporter.cluster.selection import WorkloadName
 from exporter.kube.autoscalers import Hpa
-from exporter.kube.capacity import Capacity
-from exporter.kube.objects import Surroundings
 from tests.support.history import container
 from tests.support.objects import cpu, external, hpa
+from tests.support.workloads import sized, together, workload
 
-DAY = 86_400
 # Phase, readiness, and the minutes since it started and since its readiness changed.
 STATES = {
     "ready": ("Running", True, 60, 59),
@@ -142,26 +136,11 @@ def resized(case):
     if others or not metric.is_cpu_percent or None in case.requests.values():
         return None
     usage, replicas = case.pods[0][1], len(case.pods)
-    parts = [
-        Part(name, Amounts(case.requests[name] / 1000), use=Use(*[used / 1000] * 4, 288, DAY, DAY, replicas))
-        for name, used in usage.items()
-    ]
-    facts = WorkloadFacts(
-        WorkloadName("", "shop", case.name, "ReplicaSet"),
-        replicas,
-        "Burstable",
-        parts,
-        sum(case.requests.values()) * replicas / 1000,
-        peak=Peak(0, replicas, {name: used * replicas / 1000 for name, used in usage.items()}),
-        surroundings=Surroundings(hpas=(autoscaler,)),
-    )
-    (plan,) = make_plan([facts], Policy(), {}, Capacity()).workloads
-    (retarget,) = plan.autoscalers
-    if not retarget.moves:
+    containers = (sized(used / 1000, case.requests[name] / 1000, name=name) for name, used in usage.items())
+    change = together(workload(*containers, replicas=replicas, around=[case.autoscaler()]))["web"]
+    if not (moved := change.scalings[0].moved):
         return None
-    requests = {
-        name: round(1000 * each.proposed.request_cores) for name, each in zip(usage, plan.parts, strict=True)
-    }
+    requests = {name: round(1000 * each.proposed.request_cores) for name, each in change.sizings.items()}
     before = replace(case, name=f"{case.name}-before", pods=[("ready", usage)] * replicas)
-    metrics = [cpu(retarget.target_percent, metric.container)]
+    metrics = [cpu(moved[metric], metric.container)]
     return before, replace(before, name=f"{case.name}-after", requests=requests, metrics=metrics)

@@ -11,33 +11,13 @@ from tests.support.history import History
 from tests.support.lab import Namespace
 from tests.support.metrics_api import metrics_api
 from tests.support.waiting import eventually
+from tests.support.writer import Writer
 
 pytestmark = pytest.mark.lab
 
 CASES = [seeded(number) for number in range(64)]
 RESIZED = list(filter(None, map(resized, CASES)))
 ALL = CASES + [case for pair in RESIZED for case in pair]
-
-
-class Writer:
-    """kubectl would take a process for each pod's status."""
-
-    def __init__(self, namespace):
-        self.api, self._scope = Api(str(namespace.lab.kubeconfig)), f"namespaces/{namespace.name}"
-
-    def path(self, plural):
-        groups = {"replicasets": "apis/apps/v1", "horizontalpodautoscalers": "apis/autoscaling/v2"}
-        return f"/{groups.get(plural, 'api/v1')}/{self._scope}/{plural}"
-
-    def send(self, method, plural, body, name=""):
-        connection, kind = self.api.connection, "merge-patch+json" if method == "PATCH" else "json"
-        headers = dict(connection.headers()) | {"Content-Type": f"application/{kind}"}
-        url = f"{connection.server}{self.path(plural)}/{name}".rstrip("/")
-        reply = connection.pool.request(method, url, body=json.dumps(body), headers=headers)
-        assert reply.status < 300, reply.data
-
-    def items(self, plural):
-        return list(self.api.items(self.path(plural)))
 
 
 def create_pods(writer, case):
@@ -69,7 +49,7 @@ def first_verdicts(writer):
 @pytest.fixture(scope="module")
 def controller(lab_api):
     namespace = Namespace(lab_api)
-    writer = Writer(namespace)
+    writer = Writer(Api(str(lab_api.kubeconfig)), namespace.name)
     try:
         for case in ALL:
             create_pods(writer, case)

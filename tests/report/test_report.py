@@ -106,5 +106,5 @@ def test_gauges_give_no_limit_for_a_latency_and_the_report_says_so(report, print
 
 
 def test_parts_give_the_same_report(prod, report, monkeypatch):
-    monkeypatch.setattr("exporter.cluster.reader._POINTS_IN_A_PART", 1000)
+    monkeypatch.setattr("exporter.history.reader._POINTS_IN_A_PART", 1000)
     assert report() == prod

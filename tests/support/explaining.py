@@ -1,10 +1,10 @@
 """The documents of `top` and `explain`, made in this process."""
 
 from exporter.analysis.model.curve import Target
-from exporter.render.explanation import explanation
+from exporter.answers.container import explain
 from exporter.sources.snapshot import SnapshotSource
 from exporter.sources.source import Question
-from exporter.sources.trace import facts_of
+from exporter.sources.trace import find_in
 from exporter.trace.reading import Trace
 
 
@@ -15,7 +15,8 @@ def _source(agent):
 def explained(agent, name=None, target=None, what_if=()):
     """Without a name, of the node's first container."""
     name = name or agent.snapshot.container_rows[0].identity.target
-    return _source(agent).explain(Question(name, target, what_if))
+    question = Question(name, target, what_if)
+    return explain(_source(agent).find(question), question)
 
 
 def listed(agent, target=None):
@@ -23,7 +24,7 @@ def listed(agent, target=None):
 
 
 def of_samples(samples, what_if=(), target=None, **comments):
-    return explanation(facts_of(Trace(samples, comments), target or Target()), what_if)
+    return explain(find_in(Trace(samples, comments), target or Target()), Question("", target, what_if))
 
 
 def notes(document):

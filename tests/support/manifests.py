@@ -54,9 +54,9 @@ def contents(folder):
 
 def write(path, *group, known=()):
     """Applies one group of edits, and gives its outcome."""
-    result = rewrite(path, [group], {*known, *(edit.target for edit in group)})
+    result = rewrite(path, [group], {*known, *(edit.name for edit in group)})
     files.replace_all(result.texts)
-    return result.outcomes[group[0].target]
+    return result.outcomes[group[0].name]
 
 
 def kustomize(folder):

@@ -13,20 +13,22 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from exporter.advice.change import Settings
-from exporter.advice.facts import Facts, Names
 from exporter.analysis.assess import assess, assess_samples
 from exporter.analysis.counters.rates import Rates
 from exporter.analysis.model.curve import Target
+from exporter.answers.container import explain
+from exporter.api import listing
 from exporter.api.containers import Listing, NodeCpu
 from exporter.api.document import to_json
 from exporter.api.sampling import SamplingAccepted
 from exporter.cli.main import run
 from exporter.kube.pods import parse_pod
-from exporter.render import listing
-from exporter.render.explanation import explanation
+from exporter.kube.surroundings import Surroundings
+from exporter.sources.source import Finding, Question
 from exporter.trace.reading import read_trace
 from exporter.units import parse_limits
+from exporter.workload.facts import Facts, Names, workload_of
+from exporter.workload.policy import Policy
 from tests.support.cluster import agent_pod
 
 # A test run in the background ignores Ctrl-C, and its children would too.
@@ -59,11 +61,17 @@ def facts_of(manifest, scale=1.0):
                 name, pod.node, pod.namespace, pod.name, container.name, pod.workload, pod.workload_kind
             ),
             assessment=found,
-            settings=Settings.of(pod, container, 4),
+            cpus=4,
             pod=pod,
             container=container,
             quota_cores=container.limit_cores,
         )
+
+
+def explained(facts, what_if=(), **options):
+    """As its agent would answer, of a pod that has only this container running."""
+    workload = workload_of([facts], Policy(facts.assessment.target), Surroundings())
+    return explain(Finding(facts, workload), Question("", None, what_if), **options)
 
 
 def listing_of(node, facts):
@@ -113,7 +121,7 @@ class StandInAgent(ThreadingHTTPServer):
             return to_json(SamplingAccepted(target=query["target"]))
         asked = next(each for each in facts if each.names.target == query["target"])
         return json.dumps(
-            self.rewrite(json.loads(to_json(explanation(asked, parse_limits(query.get("what_if", ""))))))
+            self.rewrite(json.loads(to_json(explained(asked, parse_limits(query.get("what_if", ""))))))
         )
 
     def stop(self):

@@ -31,6 +31,15 @@ class StartUp(NamedTuple):
         return self.seconds - self.stalled_seconds * (1 - then / today if today else 0)
 
 
+class Restarts(NamedTuple):
+    """Runs of one container that ended while it was stalled."""
+
+    runs: int
+    at: float  # the last one's end, by the clock of `Totals`
+    stall_ratio: float  # before that end
+    while_starting: bool
+
+
 class Life(NamedTuple):
     """A running container's figures since its start."""
 

@@ -87,6 +87,11 @@ class Curve:
             return least._replace(added_latency_mean_seconds=None, added_latency_p99_seconds=None)
         return least
 
+    def reaches(self, limit_cores: float | None) -> bool:
+        """A curve from a few gauges can end before the stall does."""
+        last = self.points[-1]
+        return limit_cores is None or limit_cores <= last.limit_cores or not last.stall_ratio
+
     def at_least(self, limit_cores: float | None) -> Prediction:
         """For the work that got done, which in a saturated container is not all that was waiting."""
         limit = math.inf if limit_cores is None else limit_cores

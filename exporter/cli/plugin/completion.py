@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from exporter.errors import UserError
-from exporter.kube.references import KINDS, parse_reference
+from exporter.kube.kinds import kind_of, parse_reference
 
 if TYPE_CHECKING:
     from exporter.kube.client import Api
@@ -63,7 +63,7 @@ def workloads(context: click.Context, unfinished: str) -> Iterable[str]:
     for found in lookup.pods_matching(*_connect(context)):
         pod, kind = found.pod, found.pod.workload_kind.lower()
         if not slash:
-            yield from (pod.name, f"{KINDS[kind].short if kind in KINDS else kind}/{pod.workload}")
+            yield from (pod.name, f"{kind_of(kind).short or kind}/{pod.workload}")
         elif wanted in ("pod", kind):
             yield f"{typed}/{pod.name if wanted == 'pod' else pod.workload}"
 

@@ -11,12 +11,12 @@ from exporter.cli.explain import show, what_if
 from exporter.cli.options import option
 from exporter.cli.plugin import options as kubectl
 from exporter.cli.plugin.options import AgentOptions, ClusterOptions, StoreOptions
-from exporter.kube.references import KubectlName
+from exporter.kube.kinds import KubectlName
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from exporter.api.progress import WatchReport
+    from exporter.api.explain import WatchReport
 
 NOT_CONFIRMED = 3
 
@@ -28,6 +28,7 @@ NOT_CONFIRMED = 3
 @option("--watch", "-w", is_flag=True, help="Then wait for the change, and say whether it worked.")
 @option("--timeout", type=history.duration, default="15m", metavar="DURATION", help="The longest --watch.")
 @history.at
+@history.moment_window
 @option("--sample", is_flag=True, help="Have the agent sample it now, even if it is healthy.")
 @what_if
 @options.target(default=None)
@@ -42,6 +43,7 @@ def explain(
     watch: bool,
     timeout: int,
     at: float | None,
+    window: int | None,
     sample: bool,
     what_if: tuple[float | None, ...],
     target: Target | None,
@@ -50,33 +52,34 @@ def explain(
 ) -> None:
     """Say why a workload loses time, and print a fix that was checked against the cluster.
 
-    It asks the agents, or Prometheus if they are out of reach or --at is given. --watch exits with
+    It asks the agents, or Prometheus if they are out of reach, or --at or --window is given. --watch exits with
     status 3 unless it could confirm that the stall has ended.
     """
+    from exporter.answers.workload import WorkloadQuestion
+    from exporter.render.commands import kubectl_command
+    from exporter.sources.cluster.access import in_one_namespace, wanted_pods
     from exporter.sources.source import Question
-    from exporter.sources.workload.access import in_one_namespace, wanted_pods
-    from exporter.sources.workload.answer import WorkloadQuestion
-    from exporter.sources.workload.fix_check import Checker, kubectl_command
 
     kubectl.require_one(reference, selector, cluster)
-    if at is not None and (watch or sample):
-        raise click.UsageError("--watch and --sample are about the present, so they do not go with --at.")
+    is_past = at is not None or window is not None
+    if is_past and (watch or sample):
+        raise click.UsageError(
+            "--watch and --sample are about the present, so they do not go with --at or --window."
+        )
     api, namespace = cluster.connect()
-    wanted = in_one_namespace(wanted_pods(api, namespace, reference, selector, past=at is not None))
-    checker = Checker(
-        api, kubectl_command(cluster.kubeconfig, cluster.context), about_the_past=at is not None
-    )
-    question = WorkloadQuestion(wanted, container, Question("", target, what_if), checker)
+    wanted = in_one_namespace(wanted_pods(api, namespace, reference, selector, past=is_past))
+    printed = kubectl_command(cluster.kubeconfig, cluster.context)
+    question = WorkloadQuestion(wanted, container, Question("", target, what_if), api, printed)
 
     with store.opened(api, wanted.namespace) as sources:
-        if at is None:
+        if not is_past:
             source, document, warnings = sources.ask(agents.source(api, sample=sample), question.answer)
         else:
-            source = sources.history(at)
+            source = sources.history(at, window)
             document, warnings = question.answer(source), []
         show(replace(document, warnings=[*warnings, *document.warnings]), as_json=as_json)
         if watch:
-            from exporter.sources.workload.watch import watch_workload
+            from exporter.answers.watch import watch_workload
 
             _report(watch_workload(sources, source, document, question, timeout), as_json=as_json)
 

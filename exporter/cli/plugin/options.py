@@ -12,14 +12,14 @@ from exporter.cli import access, history
 from exporter.cli.options import option
 from exporter.cli.plugin import completion
 from exporter.errors import UserError
-from exporter.kube.references import KubectlName, parse_reference
+from exporter.kube.kinds import KubectlName, parse_reference
 from exporter.logs import printable
 
 if TYPE_CHECKING:
     from exporter.httpclient import Credentials
     from exporter.kube.client import Api
-    from exporter.sources.workload.access import ClusterAccess
-    from exporter.sources.workload.from_agents import AgentsSource
+    from exporter.sources.cluster.access import ClusterAccess
+    from exporter.sources.cluster.from_agents import AgentsSource
 
 Callback = Callable[..., None]
 
@@ -105,7 +105,7 @@ class AgentOptions:
     credentials: "Credentials"
 
     def source(self, api: "Api", *, sample: bool = False) -> "AgentsSource":
-        from exporter.sources.workload.from_agents import AgentsSource
+        from exporter.sources.cluster.from_agents import AgentsSource
 
         return AgentsSource(api, self.namespace, self.credentials, say, sample=sample)
 
@@ -153,8 +153,8 @@ class StoreOptions:
 
     @contextmanager
     def opened(self, api: "Api", namespace: str | None) -> Iterator["ClusterAccess"]:
-        from exporter.cluster.selection import Selection
-        from exporter.sources.workload.access import ClusterAccess
+        from exporter.history.selection import Selection
+        from exporter.sources.cluster.access import ClusterAccess
 
         selection = Selection(namespace, self.series, self.cluster_label)
         with ExitStack() as stack:

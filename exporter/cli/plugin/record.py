@@ -6,7 +6,7 @@ from exporter.cli import options
 from exporter.cli.plugin import options as kubectl
 from exporter.cli.plugin.options import AgentOptions, ClusterOptions
 from exporter.cli.record import output, trace_output
-from exporter.kube.references import KubectlName
+from exporter.kube.kinds import KubectlName
 
 
 @click.command()
@@ -28,15 +28,15 @@ def record(
 
     Ctrl-C keeps the samples so far.
     """
+    from exporter.answers.workload import worst_entry
     from exporter.render.terminal import console
-    from exporter.sources.workload.access import in_one_namespace, wanted_pods
-    from exporter.sources.workload.answer import worst_entry
-    from exporter.sources.workload.remote_recording import RequestedRecording
+    from exporter.sources.cluster.access import in_one_namespace, wanted_pods
+    from exporter.sources.cluster.remote_recording import RequestedRecording
 
     kubectl.require_one(reference, selector, cluster)
     api, namespace = cluster.connect()
     wanted, source = in_one_namespace(wanted_pods(api, namespace, reference, selector)), agents.source(api)
-    name = worst_entry(source.census(wanted, None), wanted, container).target
+    name = worst_entry(source.overview(wanted, None), wanted, container).target
     with source.agent_of(name) as agent:
         recording = RequestedRecording(
             agent, name, seconds

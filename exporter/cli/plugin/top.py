@@ -8,7 +8,7 @@ from exporter.cli.options import option
 from exporter.cli.plugin import options as kubectl
 from exporter.cli.plugin.options import AgentOptions, ClusterOptions, StoreOptions
 from exporter.cli.top import sort
-from exporter.kube.references import KubectlName
+from exporter.kube.kinds import KubectlName
 
 
 @click.command()
@@ -40,24 +40,24 @@ def top(
     from pydantic import TypeAdapter
 
     from exporter.api.containers import ClusterListing
-    from exporter.render.listing import in_order
+    from exporter.api.listing import in_order
     from exporter.render.terminal import console, top
-    from exporter.sources.workload.access import wanted_pods
+    from exporter.sources.cluster.access import wanted_pods
 
     kubectl.refuse_name_everywhere(reference, cluster)
     api, namespace = cluster.connect()
     wanted = wanted_pods(api, namespace, reference, selector)
     with store.opened(api, namespace) as sources:
-        source, census, warnings = sources.ask(
-            agents.source(api), lambda source: source.census(wanted, target)
+        source, overview, warnings = sources.ask(
+            agents.source(api), lambda source: source.overview(wanted, target)
         )
     document = ClusterListing(
         source=source.name,
-        timestamp_seconds=round(census.at, 3),
+        timestamp_seconds=round(overview.at, 3),
         namespace=namespace,
-        containers=in_order((each for each in census.entries if container in (None, each.container)), sort),
-        unanswered=census.unanswered,
-        warnings=[*warnings, *census.warnings],
+        containers=in_order((each for each in overview.entries if container in (None, each.container)), sort),
+        unanswered=overview.unanswered,
+        warnings=[*warnings, *overview.warnings],
     )
     if as_json:  # with a large cluster's containers, the json module would take longer than the agents
         click.echo(TypeAdapter(ClusterListing).dump_json(document, indent=2))

@@ -47,7 +47,7 @@ def _table(workloads: Sequence[PlannedWorkload]) -> str:
             for each in workload.autoscalers
             if each.target_percent != each.recommended_target_percent
         )
-        for part in filter(lambda part: part.changes, workload.parts):
+        for part in filter(lambda part: part.changes, workload.sizings):
             rows.append(
                 [escape(summary.name(workload, part)), str(workload.replicas), *summary.cells(part), targets]
             )
@@ -58,7 +58,7 @@ def _table(workloads: Sequence[PlannedWorkload]) -> str:
 def _why(workload: PlannedWorkload) -> str:
     lines = [f"- **{escape(summary.name(workload))}**"]
     for part in summary.shown(workload):
-        whose = f"{part.container or 'The pod'}: " * (len(workload.parts) > 1)
+        whose = f"{part.container or 'The pod'}: " * (len(workload.sizings) > 1)
         lines.append(f"  - {escape(whose + summary.explanation(part))}")
     return "\n".join([*lines, *(f"  - {escape(text)}" for text in summary.remarks(workload))])
 

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from exporter.advice.plan.workloads import PartPlan
+from exporter import words
+from exporter.advice.change import Sizing
 from exporter.analysis.model.curve import Prediction, Target
-from exporter.cluster.usage import Steps
-from exporter.cluster.usage_chart import UsageChart
-from exporter.render import charts, words
+from exporter.history.usage import Steps
+from exporter.history.usage_chart import UsageChart
+from exporter.render import charts
 
 # The share of the width that shows the window. The rest shows what is proposed.
 PAST = 86
@@ -43,9 +44,9 @@ class OverLimits(NamedTuple):
     y_ticks: list[Tick]
 
 
-def over_time(part: PartPlan, chart: UsageChart, steps: Steps) -> OverTime:
+def over_time(sizing: Sizing, chart: UsageChart, steps: Steps) -> OverTime:
     series = {"highest": chart.highest, "mean": chart.mean, "limit": chart.limit, "request": chart.request}
-    proposed = {"limit": part.proposed.limit_cores, "request": part.proposed.request_cores}
+    proposed = {"limit": sizing.proposed.limit_cores, "request": sizing.proposed.request_cores}
     known = (cores for cores in itertools.chain(*series.values()) if not math.isnan(cores))
     axis = charts.axis(round(max(0.01, *known, *filter(None, proposed.values())), 4))
     lines = {
@@ -65,10 +66,10 @@ def over_time(part: PartPlan, chart: UsageChart, steps: Steps) -> OverTime:
     return OverTime(lines, [*x_ticks, Tick((PAST + 102) / 2, "new")], y_ticks)
 
 
-def over_limits(part: PartPlan, target: Target) -> OverLimits | None:
+def over_limits(sizing: Sizing, target: Target) -> OverLimits | None:
     """The curve of what the target is about."""
-    today, new = part.facts.today.limit_cores, part.proposed.limit_cores
-    if not today or not part.predicted(today):
+    today, new, load = sizing.today.limit_cores, sizing.proposed.limit_cores, sizing.load
+    if not (today and load and load.predicted(today)):
         return None
 
     def value(prediction: Prediction | None) -> float:
@@ -79,17 +80,17 @@ def over_limits(part: PartPlan, target: Target) -> OverLimits | None:
             prediction.delay_ratio if target.latency_seconds is None else math.inf if added is None else added
         )
 
-    wanted = part.facts.need.recommendation.limit_cores if part.facts.need else None
+    wanted = load.assessment.recommendation.limit_cores
     x_axis = charts.axis(1.25 * max(today, new or 0, wanted or 0))
     first = min(today, new or today)
     limits = [first + (x_axis.end - first) * step / _CURVE_POINTS for step in range(_CURVE_POINTS + 1)]
-    points = [(limit, height) for limit in limits if math.isfinite(height := value(part.predicted(limit)))]
+    points = [(limit, height) for limit in limits if math.isfinite(height := value(load.predicted(limit)))]
     goal = target.latency_seconds or target.delay_ratio
     y_axis = charts.axis(max([2 * goal, *(height for _, height in points)]))
     marks = {
         name: Mark(
             _x(limit, x_axis.end),
-            _y(value(part.predicted(limit)), y_axis.end),
+            _y(value(load.predicted(limit)), y_axis.end),
             f"{name} {words.cores(limit)}",
         )
         for name, limit in (("today", today), ("new", new if new != today else None))

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
+from exporter import words
 from exporter.api.plan import PlanDocument, PlannedAutoscaler, PlannedContainer, PlannedWorkload
-from exporter.render import words
 from exporter.render.plan.reasons import cores
 from exporter.units import format_cores
 
@@ -37,7 +37,7 @@ def period(plan: PlanDocument) -> str:
 
 
 def name(workload: PlannedWorkload, part: PlannedContainer | None = None) -> str:
-    if part is None or len(workload.parts) == 1:
+    if part is None or len(workload.sizings) == 1:
         return workload.name
     return f"{workload.name}/{part.container}" if part.container else f"{workload.name} (pod)"
 
@@ -101,8 +101,8 @@ def remarks(workload: PlannedWorkload) -> list[str]:
 
 def shown(workload: PlannedWorkload) -> list[PlannedContainer]:
     """The containers that change, or that would if they could."""
-    wanting = [part for part in workload.parts if part.changes or _is_stuck(part)]
-    return wanting or [part for part in workload.parts if part.hours]
+    wanting = [part for part in workload.sizings if part.changes or _is_stuck(part)]
+    return wanting or [part for part in workload.sizings if part.hours]
 
 
 def held_back(plan: PlanDocument) -> list[PlannedWorkload]:
@@ -110,7 +110,8 @@ def held_back(plan: PlanDocument) -> list[PlannedWorkload]:
     return [
         each
         for each in plan.workloads
-        if not each.changed and (each.obstacles or each.notes or any(map(_is_stuck, each.parts)))
+        if not (each.changed or each.is_off)
+        and (each.obstacles or each.notes or any(map(_is_stuck, each.sizings)))
     ]
 
 
@@ -122,7 +123,7 @@ def _is_stuck(part: PlannedContainer) -> bool:
 
 def starvers(plan: PlanDocument) -> Iterator[str]:
     for workload in plan.workloads:
-        for part in filter(lambda part: part.may_starve_others, workload.parts):
+        for part in filter(lambda part: part.may_starve_others, workload.sizings):
             wants = cores(part.peak_usage_cores) + " or more" * part.usage_is_lower_bound
             request = cores(part.recommended_request_cores or 0)
             yield f"{name(workload, part)} requests {request} and takes {wants} at its peak."
@@ -137,7 +138,7 @@ def totals(plan: PlanDocument) -> Iterator[str]:
     moved = f" → {after} ({freed} freed, {added} added)" * bool(of.freed_cores or of.added_cores)
     yield f"Reserved cores: {today}{moved}."
     if of.lost_seconds >= 1:
-        unknown = sum(part.regained_seconds is None for each in plan.workloads for part in each.parts)
+        unknown = sum(part.regained_seconds is None for each in plan.workloads for part in each.sizings)
         regained = f"about {words.duration(of.regained_seconds)}" if of.regained_seconds else "none"
         more = f", and an unknown part for {counted(unknown, 'container')}" * bool(unknown)
         yield f"Time regained: {regained} of the {words.duration(of.lost_seconds)} that limits stalled{more}."
@@ -158,8 +159,10 @@ def rest(plan: PlanDocument) -> Iterator[str]:
     """The workloads that are not shown, and the rules."""
     listed = {id(each) for each in held_back(plan)}
     kinds = Counter(
-        next(
-            (_UNCHANGED[part.limit_reason] for part in each.parts if part.limit_reason in _UNCHANGED),
+        "turned off by an annotation"
+        if each.is_off
+        else next(
+            (_UNCHANGED[part.limit_reason] for part in each.sizings if part.limit_reason in _UNCHANGED),
             "with no stall over the target and no request to change",
         )
         for each in plan.workloads
@@ -174,11 +177,13 @@ def rest(plan: PlanDocument) -> Iterator[str]:
         "keep": "stay as they are",
         "remove": "are removed where possible",
     }
+    history = "No request falls in so short a window."
+    if rules.min_history_seconds:
+        history = f"Nothing changes on less than {span(rules.min_history_seconds)} of history."
     yield (
         f"Requests cover {rules.request_percentile:g}% of the usage in steps of "
         f"{words.duration(rules.usage_step_seconds)}, and limits {limits[rules.limits]}. Nothing changes by "
-        f"less than {cores(rules.min_change_cores)} or {rules.min_change_ratio:.0%}, or on less than "
-        f"{span(rules.min_history_seconds)} of history."
+        f"less than {cores(rules.min_change_cores)} or {rules.min_change_ratio:.0%}, unless a limit stalls it. {history}"
     )
 
 

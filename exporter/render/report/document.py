@@ -1,50 +1,26 @@
-"""Builds the report's document, keeping no more of each workload's history than its entry."""
+"""The report's entries: first from each workload's history, which is then dropped, then from its change."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
-from exporter.advice import reservation
-from exporter.advice.obstacles import Obstacle, WorkloadChange, obstacles_together
-from exporter.advice.survey import Survey, SurveyedWorkload
+from exporter.advice.change import Change, Sizing
 from exporter.api.document import rounded
-from exporter.api.report import NodeEntry, ObstacleEntry, Report, ReservedPerPod, Sampling, WorkloadEntry
-from exporter.cluster.fleet import CgroupHistory, NodeHistory, PodHistory
-from exporter.kube.autoscalers import Hpa
+from exporter.api.report import LimitEntry, NodeEntry, ObstacleEntry, ReservedPerPod, Sampling, WorkloadEntry
+from exporter.history import reservation
+from exporter.history.fleet import CgroupHistory, PodHistory
+from exporter.history.workloads import Judged
+from exporter.kube.kinds import HPA, VPA
+from exporter.kube.surroundings import Node
+from exporter.render import autoscalers
 from exporter.render.obstacles import sentence
 from exporter.render.report import limits
-from exporter.render.report.autoscalers import autoscaler
 
-
-def build(survey: Survey, max_stall: float | None) -> Report:
-    entries, tally = [], _Tally()
-    for surveyed in survey:
-        change = surveyed.change if surveyed.change and surveyed.change.changes else None
-        entries.append((_workload(surveyed), change))
-        tally.add(each for pod in surveyed.workload.pods.values() for each in pod.cgroups.values())
-    entries.sort(key=lambda pair: (-(pair[0].lost_seconds or 0), pair[0].namespace, pair[0].workload))
-
-    fleet, objects, target = survey.fleet, survey.objects, survey.aim.target
-    return Report(
-        timestamp_seconds=round(fleet.scope.end, 3),
-        window_seconds=round(fleet.scope.seconds),
-        target_delay_ratio=None if target.latency_seconds else target.delay_ratio,
-        target_latency_seconds=target.latency_seconds,
-        max_stall_ratio=max_stall,
-        is_partial=fleet.scope.prometheus.is_partial,
-        warnings=fleet.warnings + (objects.warnings if objects else []),
-        unread_kinds=sorted(objects.unread) if objects else None,
-        unmatched_autoscalers=[
-            f"{'HPA' if isinstance(each, Hpa) else 'VPA'} {each.namespace}/{each.name}"
-            for each in survey.unmatched()
-        ],
-        sampling=tally.sampling(),
-        workloads=list(_with_joint_obstacles(entries)),
-        nodes=list(map(_node, fleet.nodes)),
-    )
+AnyLimit = TypeVar("AnyLimit", bound=LimitEntry)
 
 
 @dataclass
-class _Tally:
+class Tally:
     containers: int = 0
     held_back: int = 0
     sampled: int = 0
@@ -71,8 +47,8 @@ class _Tally:
         )
 
 
-def _workload(surveyed: SurveyedWorkload) -> WorkloadEntry:
-    name, pods, containers = surveyed.workload.name, surveyed.workload.alive, limits.containers(surveyed)
+def workload(judged: Judged) -> WorkloadEntry:
+    name, pods, containers = judged.history.name, judged.history.alive, limits.containers(judged)
     return WorkloadEntry(
         cluster=name.cluster or None,
         namespace=name.namespace,
@@ -85,10 +61,44 @@ def _workload(surveyed: SurveyedWorkload) -> WorkloadEntry:
         unused_cores=_total(map(reservation.unused_cores, pods)),
         reserved_per_pod=_reserved_per_pod(pods),
         containers=containers,
-        pod_limit=limits.pod_limit(surveyed),
-        autoscalers=None if surveyed.outlooks is None else list(map(autoscaler, surveyed.outlooks)),
-        obstacles=None if surveyed.obstacles is None else _obstacles(surveyed.obstacles),
-        obstacles_together=None if surveyed.obstacles is None else [],
+        pod_limit=limits.pod_limit(judged),
+        autoscalers=None,
+        obstacles=None,
+        obstacles_together=None,
+    )
+
+
+def with_change(entry: WorkloadEntry, change: Change) -> WorkloadEntry:
+    """A list is null where something that was not read could be in it."""
+    around, sizings = change.workload.surroundings, change.sizings
+    alone, together = (
+        [
+            ObstacleEntry(kind=each.kind, text=sentence(each, change))
+            for each in change.obstacles
+            if each.after_others == is_later
+        ]
+        for is_later in (False, True)
+    )
+    may_be_hidden = not around.is_read or (
+        change.resizes and around.unread & {"LimitRange", "ResourceQuota", VPA}
+    )
+    scalings = [autoscalers.reported(each, is_changed=bool(change.resizes)) for each in change.scalings]
+    return replace(
+        entry,
+        containers=[_with_sizing(each, sizings.get(each.container)) for each in entry.containers],
+        pod_limit=entry.pod_limit and _with_sizing(entry.pod_limit, sizings.get(None)),
+        autoscalers=scalings if scalings or (around.is_read and HPA not in around.unread) else None,
+        obstacles=alone if change.obstacles or not may_be_hidden else None,
+        obstacles_together=together if change.obstacles or not may_be_hidden else None,
+    )
+
+
+def _with_sizing(entry: AnyLimit, sizing: Sizing | None) -> AnyLimit:
+    new = sizing and sizing.proposed
+    return (
+        replace(entry, proposed_request_cores=new.request_cores, proposed_limit_cores=new.limit_cores)
+        if new
+        else entry
     )
 
 
@@ -98,26 +108,13 @@ def _total(figures: Iterable[float | None]) -> float | None:
 
 
 def _reserved_per_pod(pods: Iterable[PodHistory]) -> ReservedPerPod | None:
-    each = max((reservation.askers(pod) for pod in pods if pod.reserved_cores is not None), default=None)
+    each = max((reservation.reservation(pod) for pod in pods if pod.reserved_cores is not None), default=None)
     if each is None:
         return None
-    return ReservedPerPod(**{f"{asker}_cores": rounded(cores) for asker, cores in each._asdict().items()})
+    return ReservedPerPod(**{f"{source}_cores": rounded(cores) for source, cores in each._asdict().items()})
 
 
-def _obstacles(found: Iterable[Obstacle]) -> list[ObstacleEntry]:
-    return [ObstacleEntry(kind=each.kind, text=sentence(each)) for each in found]
-
-
-def _with_joint_obstacles(
-    entries: list[tuple[WorkloadEntry, WorkloadChange | None]],
-) -> Iterator[WorkloadEntry]:
-    together = iter(obstacles_together([change for entry, change in entries if change and entry.pods]))
-    for entry, change in entries:
-        found = next(together) if change and entry.pods else ()
-        yield replace(entry, obstacles_together=_obstacles(found)) if found and not entry.obstacles else entry
-
-
-def _node(node: NodeHistory) -> NodeEntry:
+def node(node: Node) -> NodeEntry:
     return NodeEntry(
         cluster=node.cluster or None,
         node=node.name,

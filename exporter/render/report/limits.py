@@ -3,37 +3,37 @@
 from collections.abc import Mapping
 from dataclasses import fields
 
-from exporter.advice.history import LimitHistory
-from exporter.advice.review import Era
-from exporter.advice.survey import SurveyedWorkload
 from exporter.api.document import rounded
 from exporter.api.report import ContainerEntry, LastChange, LimitEntry, PodLimitEntry, UnderSetting
-from exporter.cluster.fleet import CgroupHistory, Spent
+from exporter.history.fleet import CgroupHistory, Spent
+from exporter.history.limits import LimitHistory
+from exporter.history.review import UnderOneSetting
+from exporter.history.workloads import Judged
 
 
-def containers(surveyed: SurveyedWorkload) -> list[ContainerEntry]:
-    entries = [_container(surveyed, name) for name in surveyed.workload.container_names]
+def containers(judged: Judged) -> list[ContainerEntry]:
+    entries = [_container(judged, name) for name in judged.history.container_names]
     return sorted(entries, key=lambda entry: -(entry.lost_seconds or 0))
 
 
-def pod_limit(surveyed: SurveyedWorkload) -> PodLimitEntry | None:
-    limit, workload = surveyed.limits.get(None), surveyed.workload
+def pod_limit(judged: Judged) -> PodLimitEntry | None:
+    limit = judged.limits.get(None)
     held = [
         name
-        for name, each in surveyed.limits.items()
+        for name, each in judged.limits.items()
         if name and "shared_limit" in (each.today.cause, each.review and each.review.before.cause)
     ]
     if limit is None or not (held or (limit.review and limit.review.before.cause)):
         return None
-    replicas = {name: whole for name, pod in workload.pods.items() if (whole := pod.as_whole())}
+    replicas = {name: whole for name, pod in judged.history.pods.items() if (whole := pod.as_whole())}
     entry = _limit(replicas, limit, limit)
     return PodLimitEntry(containers=held, **{each.name: getattr(entry, each.name) for each in fields(entry)})
 
 
-def _container(surveyed: SurveyedWorkload, name: str | None) -> ContainerEntry:
-    limit, pods = surveyed.limits[name], surveyed.workload.pods
+def _container(judged: Judged, name: str | None) -> ContainerEntry:
+    limit, pods = judged.limits[name], judged.history.pods
     replicas = {pod: each.cgroups[name] for pod, each in pods.items() if name in each.cgroups}
-    entry = _limit(replicas, limit, surveyed.limits[None] if limit.today.cause == "shared_limit" else limit)
+    entry = _limit(replicas, limit, judged.limits[None] if limit.today.cause == "shared_limit" else limit)
     return ContainerEntry(
         container=name,
         request_cores=rounded(limit.today.setting.request_cores),
@@ -49,7 +49,7 @@ def _limit(replicas: Mapping[str, CgroupHistory], own: LimitHistory, binding: Li
         pod: ratio for pod, each in sorted(replicas.items()) if (ratio := each.spent.stall_ratio) is not None
     }
     worst = max(ratios, key=ratios.__getitem__, default=None)
-    recommendation = binding.assessment.recommendation if binding.is_too_low else None
+    recommendation = binding.load.assessment.recommendation if binding.load.needs_more else None
     return LimitEntry(
         cause=own.today.cause or "none",
         lost_seconds=rounded(spent.stalled_seconds) if ratios else None,
@@ -60,7 +60,7 @@ def _limit(replicas: Mapping[str, CgroupHistory], own: LimitHistory, binding: Li
         quota_cores=rounded(own.today.setting.quota_cores),
         recommendation=recommendation.state if recommendation else None,
         recommended_limit_cores=recommendation.limit_cores if recommendation else None,
-        is_coarse=bool(binding.busy and binding.busy.is_coarse),
+        is_coarse=binding.load.is_coarse,
         last_change=_last_change(own),
     )
 
@@ -78,13 +78,13 @@ def _last_change(limit: LimitHistory) -> LastChange | None:
     )
 
 
-def _under(era: Era) -> UnderSetting:
-    request, limit = era.setting.stated
+def _under(time: UnderOneSetting) -> UnderSetting:
+    request, limit = time.setting.stated
     return UnderSetting(
         request_cores=rounded(request),
         limit_cores=rounded(limit),
-        seconds=round(era.spent.seen_seconds, 1),
-        stall_ratio=rounded(era.spent.stall_ratio),
-        usage_cores=rounded(era.spent.usage_cores),
-        cause=era.cause or "none",
+        seconds=round(time.spent.seen_seconds, 1),
+        stall_ratio=rounded(time.spent.stall_ratio),
+        usage_cores=rounded(time.spent.usage_cores),
+        cause=time.cause or "none",
     )

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from exporter import words
 from exporter.api.report import LastChange, LimitEntry, NodeEntry, Report, Scaling, WorkloadEntry
-from exporter.render import words
 from exporter.render.sections import Section
-from exporter.render.words import cores, duration, percent
+from exporter.words import cores, duration, percent
 
 LEAST_LOST_SECONDS = 0.05
 
@@ -74,7 +74,7 @@ def _lost_time(rows: Sequence[_Row], report: Report) -> Section:
         return Section("Lost time", sentences=[said])
     legend = [
         "Lost is summed over replicas, and Stall is the worst replica's. "
-        "Needs is the limit recommended for the busy time (+ means at least)."
+        "Needs is the limit for the busy time (+ means at least), and after it what the plan sets, if that differs."
     ]
     if any(_limit_change(row.limit) for row in losing):
         legend.append("→ is the mean before and after a new limit.")
@@ -106,6 +106,8 @@ def _lost_row(row: _Row) -> Sequence[str]:
     if change := _limit_change(entry):
         stall = f"{percent(change.before.stall_ratio)}→{percent(change.after.stall_ratio)}"
         limit = _moved(change.before.limit_cores, change.after.limit_cores)
+    is_held = entry.recommendation and entry.proposed_limit_cores not in (None, entry.recommended_limit_cores)
+    planned = f" ({cores(entry.proposed_limit_cores)})" if is_held else ""
     was = change.before.cause if change else "none"
     return (
         row.name + " (ended)" * (not row.workload.pods),
@@ -114,7 +116,7 @@ def _lost_row(row: _Row) -> Sequence[str]:
         cores(entry.usage_cores),
         limit,
         cause if cause != "none" else f"was {was}" if was != "none" else words.UNKNOWN,
-        words.recommendation(entry.recommendation, entry.recommended_limit_cores),
+        words.recommendation(entry.recommendation, entry.recommended_limit_cores) + planned,
     )
 
 
@@ -152,14 +154,14 @@ def _unused(named: _Named) -> Section:
     rows = []
     for name, workload in sorted(named, key=lambda pair: -(pair[1].unused_cores or 0)):
         if workload.unused_cores and (pod := workload.reserved_per_pod):
-            askers = {
+            sources = {
                 "app": pod.app_cores,
                 "sidecar": pod.sidecar_cores,
                 "LimitRange": pod.limitrange_cores,
                 "overhead": pod.overhead_cores,
                 "other": pod.other_cores,
             }
-            parts = " + ".join(f"{cores(amount)} {asker}" for asker, amount in askers.items() if amount)
+            parts = " + ".join(f"{cores(amount)} {source}" for source, amount in sources.items() if amount)
             rows.append(
                 (
                     name,
@@ -195,8 +197,11 @@ def _autoscalers(named: _Named, report: Report) -> Section:
         for each in workload.autoscalers or ():
             target = each.target_percent
             today, after = (_scaling(scaling, target) for scaling in (each.today, each.after))
+            targets = "→".join(
+                dict.fromkeys(f"{percent}%" for percent in (target, each.proposed_target_percent))
+            )
             rows.append(
-                (name, f"{target}%" if target else words.UNKNOWN, str(each.current_replicas), today, after)
+                (name, targets if target else words.UNKNOWN, str(each.current_replicas), today, after)
             )
             sentences += [f"{name}: {finding.text}" for finding in each.findings]
     if "HorizontalPodAutoscaler" in report.unread_kinds:

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
+from exporter import words
 from exporter.api.explain import Explanation
+from exporter.api.listing import is_losing
 from exporter.logs import printable
-from exporter.render import curve, listing, words
+from exporter.render import curve, listing
 from exporter.render.terminal import strip, workload
 from exporter.render.terminal.top import REPLAY
 from exporter.render.terminal.writer import Writer
@@ -28,10 +30,14 @@ def _verdict(out: Writer, document: Explanation) -> None:
     if document.replay:
         out.prose(REPLAY, "reverse", indent=0)
     out.console.print(Text(printable(document.target), "bold"), soft_wrap=True)
-    colour = "red" if listing.is_losing(document) else "yellow" if listing.state_of(document) else "green"
+    colour = "red" if is_losing(document) else "yellow" if listing.state_of(document) else "green"
     out.prose(document.verdict, f"bold {colour}", indent=0)
     if document.latency:
         out.prose(document.latency, indent=0)
+    for check in filter(
+        lambda check: check.result == "unchecked" and check.topic != "admission", document.checks
+    ):
+        out.prose(check.text, "yellow", indent=0)
 
 
 def _evidence(out: Writer, document: Explanation) -> None:

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
+from exporter import words
 from exporter.api.containers import ClusterListing, Entry, Listing
+from exporter.api.listing import is_losing, loss
 from exporter.logs import printable
-from exporter.render import listing, words
+from exporter.render import listing
 from exporter.render.terminal.columns import columns
 
 _HEADINGS = ("CONTAINER", "STALL", "WAIT", "THROT", "USE", "REQ", "LIMIT", "CAUSE", "NEEDS")
@@ -38,7 +40,7 @@ def lines(
 def _style(entry: Entry) -> str:
     if not listing.state_of(entry):
         return ""
-    return "red" if listing.loss(entry) >= 0.1 else "yellow"
+    return "red" if loss(entry) >= 0.1 else "yellow"
 
 
 def warnings(document: Listing) -> list[str]:
@@ -53,7 +55,7 @@ def remarks(document: ClusterListing, rows: int) -> Iterator[str]:
         names = (" ".join(filter(None, (*each.pods, each.node and f"on {each.node}"))) for each in rest)
         yield f"Also no figures: {', '.join(names)}. `-o json` says why."
     if rows and (more := document.containers[rows:]):
-        losing = sum(map(listing.is_losing, more))
+        losing = sum(map(is_losing, more))
         yield f"{len(more)} more are not shown, {losing} of them losing time. Pass --rows 0 for all."
 
 

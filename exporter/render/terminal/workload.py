@@ -5,14 +5,13 @@ from dataclasses import replace
 
 from rich.text import Text
 
+from exporter import words
 from exporter.api.containers import Entry
-from exporter.api.explain import Explanation
-from exporter.api.progress import WatchReport
-from exporter.cluster.events import Event, Timeline
-from exporter.render import words
+from exporter.api.explain import Explanation, WatchReport
 from exporter.render.terminal import top
 from exporter.render.terminal.columns import columns
 from exporter.render.terminal.writer import Writer
+from exporter.workload.facts import Event, Timeline
 
 _MOST_LINES = 8
 _LEVELS, _PLAIN_LEVELS = "▁▂▃▄▅▆▇█", "_.:-=+*#"
@@ -23,6 +22,7 @@ _CHECKED = {
     "vpa": "VPA",
     "room": "room on the node",
     "hpa": "HPA",
+    "policy": "annotations",
     "manager": "who manages it",
 }
 
@@ -89,12 +89,11 @@ def _what(event: Event) -> str:
 
 
 def checks(out: Writer, document: Explanation) -> None:
-    """Those that the fix's summary does not hold already."""
+    """Those that neither the top nor the fix's summary holds already."""
     failed = {check.topic for check in document.checks if check.result != "passed"}
     passed = {_CHECKED[check.topic]: None for check in document.checks if check.topic not in failed}
-    said = [
-        check for check in document.checks if check.result != "passed" and check.text not in document.advice
-    ]
+    said = [each for each in document.checks if each.result == "caution" or each.topic == "admission"]
+    said = [each for each in said if each.text not in document.advice]
     if passed or said:
         out.console.line()
     if passed:

@@ -1,1 +1,0 @@
-"""The plan: every workload's requests, limits and HPA targets, decided together."""

@@ -1,0 +1,121 @@
+"""Judges a workload's history once for each of its limits, over all replicas."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+from exporter.analysis.assess import assess
+from exporter.analysis.counters.cause import Cause, diagnose
+from exporter.analysis.model.curve import Prediction
+from exporter.analysis.model.forecast import Forecast
+from exporter.history.busy_time import Aim, busy_time
+from exporter.history.evidence import evidence_scope, slice_count
+from exporter.history.fleet import CgroupHistory, LimitEvidence, Setting, Spent, WorkloadHistory, main_cause
+from exporter.history.review import Review, UnderOneSetting, review
+from exporter.history.scope import Scope
+from exporter.workload.load import Load, Use
+
+_LASTING_WAIT = 0.05  # of the time
+
+
+@dataclass(frozen=True, slots=True)
+class LimitHistory:
+    """One limit: a container's own, or the pod's."""
+
+    load: Load
+    today: UnderOneSetting  # since the limit was last changed
+    review: Review | None  # of the last change in the window
+    predicted: Prediction | None  # for that change, from the samples before it
+
+
+def judge(
+    workload: WorkloadHistory, uses: Mapping[str | None, Use | None], aim: Aim, scope: Scope
+) -> dict[str | None, LimitHistory]:
+    """Every container, and under None the pod itself where its amounts matter."""
+    judging, limits = _Judging(workload, uses, aim, scope), dict[str | None, LimitHistory]()
+    for name in filter(None, workload.container_names):
+        setting = workload.newest(name).containers[name].setting
+        limits[name] = judging.limit(name, workload.replicas(name).values(), setting)
+    is_shared = any(each.today.cause == "shared_limit" for each in limits.values())
+    if is_shared or workload.replicas(None) or None in workload.evidence or None in uses:
+        replicas = [whole for each in workload.pods.values() if (whole := each.as_whole())]
+        limits[None] = judging.limit(None, replicas, Setting(quota_cores=workload.newest().quota_cores))
+    return limits
+
+
+class _Judging:
+    def __init__(
+        self, workload: WorkloadHistory, uses: Mapping[str | None, Use | None], aim: Aim, scope: Scope
+    ) -> None:
+        self._workload, self._uses, self._aim, self._window = workload, uses, aim, scope.seconds
+        self._slice_seconds = (seconds := evidence_scope(scope).seconds) / slice_count(seconds)
+        cgroups = (each for pod in workload.pods.values() for each in pod.containers.values())
+        self._cpus = max((each.cpus for each in cgroups if each.cpus), default=None)
+
+    def limit(self, name: str | None, replicas: Collection[CgroupHistory], setting: Setting) -> LimitHistory:
+        causes = [count for each in replicas for count in each.causes]
+        whole = UnderOneSetting(
+            setting, Spent.over(s for each in replicas for s in each.stretches), main_cause(causes)
+        )
+        of_limit, last_change = review(replicas, setting, of_limit=True), review(replicas, setting)
+        today = of_limit.after if of_limit else whole
+        waited = sum(count.seconds for count in causes if count.cause == "contention")
+        # Once it has its new request, an earlier wait is no reason to raise that again.
+        waits = waited >= _LASTING_WAIT * whole.spent.seen_seconds and (
+            last_change is None or last_change.after.cause == "contention"
+        )
+        cause = self._cause(today, of_limit, waits=waits)
+
+        evidence = self._workload.evidence.get(name)
+        if name and cause == "shared_limit":  # the pod's limit has the advice, once for all containers
+            evidence = None
+        busy = busy_time(evidence, self._aim, whole.spent.usage_cores or 0, self._cpus) if evidence else None
+        forecast = Forecast(busy.curve, shared=cause == "shared_limit") if busy and busy.curve else None
+        judged = today.spent.rates, cause, setting.quota_cores, self._aim.target
+        if busy and busy.is_coarse:  # its few points are too few to find the limit again
+            assessment = replace(assess(*judged, recommendation=busy.recommendation), forecast=forecast)
+        else:
+            assessment = assess(*judged, forecast)
+        load = Load(
+            assessment,
+            self._uses.get(name),
+            self._cpus,
+            lost_seconds=today.spent.stalled_seconds,
+            busy_hours=len(busy.slices) if busy else 0,
+            busy_share=min(1, len(busy.slices) * self._slice_seconds / self._window) if busy else 1,
+            is_coarse=bool(busy and busy.is_coarse),
+            is_of_start_up=bool(busy and busy.is_of_start_up),
+            has_waited=bool(waited),
+            was_saturated=bool(busy and not busy.is_of_start_up and busy.recommendation.state == "at_least"),
+        )
+        evidence = self._workload.evidence.get(name)
+        return LimitHistory(
+            load,
+            today,
+            last_change,
+            self._predicted(evidence, last_change) if evidence and last_change else None,
+        )
+
+    def _cause(self, today: UnderOneSetting, change: Review | None, *, waits: bool) -> Cause | None:
+        """A short calm after a new limit may only be a quiet time, so it does not clear the earlier cause."""
+        cause = None if today.cause == "contention" and not waits else today.cause
+        if cause or not (rates := today.spent.rates):
+            return cause
+        earlier = change and change.before
+        if (
+            earlier
+            and earlier.cause not in ("saturated", "contention")
+            and rates.seconds < earlier.spent.seen_seconds
+        ):
+            return earlier.cause or diagnose(rates, today.setting.quota_cores, self._aim.target.delay_ratio)
+        return diagnose(rates, today.setting.quota_cores, self._aim.target.delay_ratio)
+
+    def _predicted(self, evidence: LimitEvidence, change: Review) -> Prediction | None:
+        usage, limit = change.before.spent.usage_cores or 0, change.after.setting.stated[1]
+        if not change.moved_limit:
+            return None
+        # The slice of the change also holds samples from after it, so it serves only if there is no other.
+        for until in (change.changed_at, change.changed_at + self._slice_seconds):
+            busy = busy_time(evidence, self._aim, usage, self._cpus, until)
+            if busy and busy.curve and busy.curve.seconds:
+                return busy.curve.at(limit) if busy.curve.reaches(limit) else None
+        return None

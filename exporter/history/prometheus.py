@@ -1,0 +1,148 @@
+"""Instant and range queries to Prometheus, or to a store with its query API."""
+
+import math
+import re
+import time
+from dataclasses import dataclass
+from typing import Annotated, Literal, NamedTuple
+
+import urllib3
+from pydantic import Field, TypeAdapter, ValidationError
+
+from exporter.errors import UserError
+from exporter.httpclient import Credentials, HttpClient, NoAnswerError
+
+Labels = dict[str, str]
+Vector = list[tuple[Labels, float]]
+
+
+class Point(NamedTuple):
+    at: float  # Unix time
+    value: float
+
+
+Matrix = list[tuple[Labels, list[Point]]]
+
+_READ_SECONDS = 150
+_LONGEST_GET = 2000  # characters of a query; some proxies allow only GET, and others only short addresses
+_BASE_URL = "Pass --prometheus the address that serves /api/v1/query, such as http://localhost:9090"
+_ASK_FOR_LESS = "Try a shorter --window or one --namespace"
+# As Prometheus, Thanos, Mimir and VictoriaMetrics say that a query is past one of their limits.
+_TOO_LARGE = re.compile(
+    r"too many samples|exceed|limit|timed out|timeout|-search\.max|not enough memory", re.IGNORECASE
+)
+
+
+class TooLargeError(UserError):
+    """The same question may succeed in smaller parts."""
+
+
+@dataclass(slots=True)
+class _Series:
+    metric: Labels
+    value: tuple[float, float] | None = None
+    values: tuple[tuple[float, float], ...] = ()
+
+
+@dataclass(slots=True)
+class _Data:
+    result: list[_Series] | None
+
+
+@dataclass(slots=True)
+class _Reply:
+    status: Literal["success", "error"]
+    data: _Data | None = None
+    error: str = ""
+    warnings: list[str] | None = None
+    is_partial: Annotated[bool, Field(validation_alias="isPartial")] = False
+
+
+_REPLY = TypeAdapter(_Reply)
+
+
+class Prometheus:
+    def __init__(self, url: str, credentials: Credentials, at: float | None = None) -> None:
+        """`at` is the time that queries are about, unless they give their own. None is now."""
+        self._http = HttpClient(url, credentials, option="--prometheus", read_seconds=_READ_SECONDS)
+        self.url = self._http.url
+        self.warnings: list[str] = []  # one for each sign that an answer lacks data
+        if at is None:  # by its clock, which stamped the samples
+            now = self._ask("query", query="vector(time())")
+            at = next((each.value[1] for each in now if each.value), time.time())
+        self.at = at
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether any answer so far may have lacked data."""
+        return bool(self.warnings)
+
+    def query(self, expression: str, at: float | None = None) -> Vector:
+        """Values that are not finite numbers are left out, here and below."""
+        found = self._ask("query", query=expression, time=f"{self.at if at is None else at:.3f}")
+        return [(each.metric, each.value[1]) for each in found if each.value and math.isfinite(each.value[1])]
+
+    def query_range(self, expression: str, start: float, end: float, step: float) -> Matrix:
+        span = {"start": f"{start:.3f}", "end": f"{end:.3f}", "step": f"{step:.3f}"}
+        return _matrix(self._ask("query_range", query=expression, **span))
+
+    def sample_times(self, selector: str, seconds: float, at: float) -> list[float]:
+        """When the selector's first series was scraped, in the `seconds` before `at`."""
+        found = self._ask("query", query=f"{selector}[{round(seconds)}s]", time=f"{at:.3f}")
+        return [when for when, _ in found[0].values] if found else []
+
+    def _ask(self, endpoint: str, **fields: str) -> list[_Series]:
+        method = "GET" if len(fields["query"]) <= _LONGEST_GET else "POST"
+        try:
+            reply = self._parse(self._http.ask(f"/api/v1/{endpoint}", fields, method))
+        except NoAnswerError as error:
+            if error.timed_out:
+                raise TooLargeError("Prometheus did not answer in time", _ASK_FOR_LESS) from None
+            remedy = "Check the address, and that any `kubectl port-forward` is still running"
+            raise UserError(f"Cannot reach Prometheus at {self.url}: {error}", remedy) from None
+        # Some versions list remarks on a query's style among the warnings. Those cost no data.
+        warned = (text for text in reply.warnings or () if not text.startswith("PromQL info"))
+        said = [f"Prometheus warns: {_one_line(text)}." for text in warned]
+        said += ["Prometheus could read only a part of its data."] * reply.is_partial
+        self.warnings = list(dict.fromkeys(self.warnings + said))[:10]
+        return (reply.data and reply.data.result) or []
+
+    def _parse(self, response: urllib3.BaseHTTPResponse) -> _Reply:
+        status = f"{response.status} {response.reason}".strip()
+        if response.status in (401, 403):
+            raise self._refusal(status)
+        try:
+            reply = _REPLY.validate_json(response.data)
+        except ValidationError:
+            reply = None
+        if reply and reply.status == "error":
+            cause = f"Prometheus answered with an error: {_one_line(reply.error)}"
+            if _TOO_LARGE.search(reply.error):
+                raise TooLargeError(cause, _ASK_FOR_LESS)
+            raise UserError(cause, "Check its log, and that it supports the PromQL of Prometheus 2.42")
+        if response.status != 200:
+            remedy = "Try again later" if response.status >= 429 else _BASE_URL
+            raise UserError(f"{self.url} answered {status}", remedy)
+        if reply is None or reply.data is None:
+            raise UserError(f"What answers at {self.url} is not Prometheus", _BASE_URL)
+        return reply
+
+    def _refusal(self, status: str) -> UserError:
+        scheme = self._http.headers.get("Authorization", "").partition(" ")[0].lower()
+        if scheme == "basic":
+            return UserError(f"Prometheus refused the password ({status})", "Check it, and the user's name")
+        if scheme:
+            remedy = "Check that it is current and may query"
+            return UserError(f"Prometheus refused the token ({status})", remedy)
+        remedy = "Pass --token-file or --header, or write the address as https://USER:PASSWORD@HOST"
+        return UserError(f"Prometheus asks for credentials ({status})", remedy)
+
+
+def _matrix(found: list[_Series]) -> Matrix:
+    return [
+        (each.metric, [Point(*point) for point in each.values if math.isfinite(point[1])]) for each in found
+    ]
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())[:300].rstrip(".")

@@ -1,0 +1,141 @@
+"""Reads what each cgroup lost and used, under each setting that it had."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from exporter.history.counters import (
+    Increase,
+    Presence,
+    SeriesKey,
+    key_of,
+    read_growth,
+    read_presence,
+    seen_seconds,
+)
+from exporter.history.fleet import Setting, Stretch
+from exporter.history.prometheus import Labels
+from exporter.history.resizes import SETTINGS, Level, read_pieces
+from exporter.history.scope import Scope
+from exporter.kube.kinds import WorkloadName
+
+_NONE = Increase(0.0)
+
+
+class CgroupName(NamedTuple):
+    workload: WorkloadName
+    pod: str
+    container: str | None
+
+
+def name_of(scope: Scope, labels: Labels, level: Level) -> CgroupName:
+    """A scrape can put its own `container` label on the series of a pod."""
+    container = labels.get("container", "") if level == "container" else None
+    return CgroupName(scope.selection.workload_of(labels), labels.get("pod", ""), container)
+
+
+def read_stretches(
+    scope: Scope, level: Level, *, with_settings: bool = True
+) -> dict[CgroupName, tuple[Stretch, ...]]:
+    present = {key_of(each.labels): each for each in read_presence(scope, f"{level}_stalled_seconds_total")}
+    if not present:
+        return {}
+    stalled, used = (read_growth(scope, f"{level}_{name}_seconds_total") for name in ("stalled", "usage"))
+    metrics = SETTINGS[level] if with_settings else ()
+    amounts = [_values(scope, scope.over("last_over_time", name)) if name else {} for name in metrics]
+    names = {key: name_of(scope, each.labels, level) for key, each in present.items()}
+    wholes = {
+        key: _stretch(
+            scope,
+            Setting(*(values.get(key) for values in amounts)),
+            each,
+            stalled.get(key, _NONE),
+            used.get(key, _NONE),
+        )
+        for key, each in present.items()
+    }
+    pieces = {}
+    if with_settings:
+        changes = (_values(scope, f"{scope.over('changes', name)} > 0") for name in metrics if name)
+        resized = {key for found in changes for key in found}
+        # A limit is added or removed with a new cgroup, whose usage starts again.
+        renewed = {key for key, increase in used.items() if increase.resets}
+        wanted = (resized | renewed | _unplaced(names, present, wholes)) & present.keys()
+        pieces = read_pieces(scope, level, wanted, present)
+
+    found: dict[CgroupName, list[tuple[str, Stretch]]] = defaultdict(list)
+    for key, whole in wholes.items():
+        node = present[key].labels.get("node", "")
+        found[names[key]] += [(node, each) for each in _shared_out(whole, pieces.get(key, []))]
+    return {name: _without_duplicates(stretches) for name, stretches in found.items()}
+
+
+def _values(scope: Scope, expression: str) -> dict[SeriesKey, float]:
+    return {key_of(labels): value for labels, value in scope.query(expression)}
+
+
+def _stretch(
+    scope: Scope, setting: Setting, presence: Presence, stalled: Increase, used: Increase
+) -> Stretch:
+    """A counter that stays at 0 shows no resets, so the two may have grown for different times."""
+    seen, busy = seen_seconds(presence, stalled if stalled.amount else used), seen_seconds(presence, used)
+    if not seen:
+        return Stretch(setting, presence.start, presence.end, 0, 0, 0)
+    # A series that fills the window also ran before its first sample and after its last.
+    lived = scope.seconds if seen + 1.5 * presence.scrape_seconds > scope.seconds else seen
+    return Stretch(
+        setting,
+        presence.start,
+        presence.end,
+        lived,
+        stalled.amount * lived / seen,
+        used.amount * lived / (busy or seen),
+    )
+
+
+def _unplaced(
+    names: Mapping[SeriesKey, CgroupName],
+    present: Mapping[SeriesKey, Presence],
+    wholes: Mapping[SeriesKey, Stretch],
+) -> set[SeriesKey]:
+    """Lives within one slice, where their order matters: a name has several, or its replicas differ."""
+    series = Counter(names.values())
+    settings: dict[tuple[WorkloadName, str | None], set[Setting]] = defaultdict(set)
+    for key, name in names.items():
+        settings[name.workload, name.container].add(wholes[key].setting)
+    return {
+        key
+        for key, name in names.items()
+        if not present[key].is_placed
+        and (series[name] > 1 or len(settings[name.workload, name.container]) > 1)
+    }
+
+
+def _shared_out(whole: Stretch, pieces: list[Stretch]) -> list[Stretch]:
+    """What the pieces miss around a change goes to the first, so that the totals stay as they are."""
+    if not pieces:
+        return [whole]
+    later = pieces[1:]
+    first = replace(
+        pieces[0],
+        seen_seconds=max(0, whole.seen_seconds - sum(each.seen_seconds for each in later)),
+        stalled_seconds=max(0, whole.stalled_seconds - sum(each.stalled_seconds for each in later)),
+        used_seconds=max(0, whole.used_seconds - sum(each.used_seconds for each in later)),
+    )
+    return [first, *later]
+
+
+def _without_duplicates(stretches: Collection[tuple[str, Stretch]]) -> tuple[Stretch, ...]:
+    """One name has several series after a new agent, which add up, and with two scrapes, which do not."""
+    kept, covered_until = [], dict[str, float]()
+    for node, each in sorted(stretches, key=lambda pair: (pair[1].start, -pair[1].end)):
+        new_seconds = each.end - max(each.start, covered_until.get(node, each.start))
+        if node not in covered_until or new_seconds >= each.end - each.start:
+            kept.append(each)
+        elif new_seconds > 0:
+            share = new_seconds / (each.end - each.start)
+            figures = (share * each.seen_seconds, share * each.stalled_seconds, share * each.used_seconds)
+            kept.append(Stretch(each.setting, each.end - new_seconds, each.end, *figures))
+        covered_until[node] = max(each.end, covered_until.get(node, each.end))
+    return tuple(sorted(kept, key=lambda each: each.end))

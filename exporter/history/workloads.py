@@ -1,0 +1,84 @@
+"""Builds each `Workload` from its history. It keeps little of that, so that a whole fleet fits in memory."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from exporter.history import usage_chart
+from exporter.history.busy_time import Aim
+from exporter.history.described import pod_of, replicas_of
+from exporter.history.fleet import WorkloadHistory
+from exporter.history.limits import LimitHistory, judge
+from exporter.history.reader import FleetReader
+from exporter.history.scope import Scope
+from exporter.history.usage import MOST_POINTS, Steps, Usage, UsageReader, peak_of, points_of
+from exporter.history.usage_chart import UsageCharts
+from exporter.kube.cluster import Cluster
+from exporter.kube.model import Pod
+from exporter.kube.surroundings import Node, Surroundings
+from exporter.workload.policy import Policy
+from exporter.workload.workload import Workload, described
+
+_NO_CLUSTER = Surroundings()
+
+
+class Judged(NamedTuple):
+    workload: Workload
+    history: WorkloadHistory
+    limits: dict[str | None, LimitHistory]
+
+
+class WorkloadReader:
+    def __init__(self, fleet: FleetReader, cluster: Cluster | None, policy: Policy) -> None:
+        if cluster:
+            fleet.require_one_cluster("a kubeconfig describes one")
+        self.fleet, self.cluster, self.policy = fleet, cluster, policy.over(fleet.scope.seconds)
+        self.charts: UsageCharts | None = None  # filled in if a caller sets it
+
+    @cached_property
+    def steps(self) -> Steps:
+        """Not before the first pods have been read, as they show how often the agents are scraped."""
+        return Steps.of(self.fleet.scope)
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self.fleet.warnings, *(self.cluster.warnings if self.cluster else ())]
+
+    def nodes(self) -> list[Node]:
+        return self.cluster.nodes(self.fleet.nodes) if self.cluster else self.fleet.nodes
+
+    def __iter__(self) -> Iterator[Judged]:
+        for scope, part in self.fleet.parts():
+            histories = {each.name: each for each in part}
+            points = {name: points_of(each, self.steps) for name, each in histories.items()}
+            for _, names in scope.split(points, MOST_POINTS):
+                yield from self._batch(
+                    scope, [histories[name] for name in names], sum(map(points.__getitem__, names))
+                )
+
+    def _batch(self, scope: Scope, histories: Sequence[WorkloadHistory], points: int) -> Iterator[Judged]:
+        arounds = {
+            each.name: self.cluster.around(each.name) if self.cluster else _NO_CLUSTER for each in histories
+        }
+        pods = {
+            each.name: described(pod_of(each.name, each.newest()), arounds[each.name]) for each in histories
+        }
+        reader = UsageReader(scope, self.steps, pods)
+        usage = reader.usage(points, [name for name, pod in pods.items() if None in pod.amounts])
+        # Only a limit that was sampled can fall.
+        if sampled := {each.name: usage[each.name] for each in histories if each.evidence}:
+            reader.add_start_ups(sampled)
+        if self.charts is not None:
+            self.charts |= usage_chart.charts(reader, usage, self.steps)
+        for each in histories:
+            yield self._judged(each, pods[each.name], usage[each.name], arounds[each.name])
+
+    def _judged(self, history: WorkloadHistory, pod: Pod, usage: Usage, around: Surroundings) -> Judged:
+        policy, scope = self.policy.of(pod, around), self.fleet.scope
+        uses = {name: each.use(self.steps, policy.percentile / 100) for name, each in usage.items()}
+        limits = judge(history, uses, Aim(policy.target, self.fleet.agents_target), scope)
+        loads = {name: each.load for name, each in limits.items() if name is None or name in pod.amounts}
+        replicas = replicas_of(history, pod, around, scope.end)
+        return Judged(
+            Workload(history.name, pod, loads, replicas, policy, around, peak_of(usage)), history, limits
+        )
