@@ -18,7 +18,7 @@ from exporter.agent.probe import SAMPLE_SECONDS
 from exporter.agent.sampler import Sampler
 from exporter.analysis.samples.sample import Sample
 from exporter.cgroup.disk import Disk
-from exporter.cgroup.files import Read
+from exporter.cgroup.hierarchy import Read
 from tests.support.node import Node, container_path, pod_path
 from tests.support.pods import container, pod
 from tests.support.services import real_trace

@@ -13,10 +13,10 @@ def percent(ratio: float | None) -> str:
     return f"{ratio:.1%}" if 0.0005 <= ratio < 0.0995 else f"{ratio:.0%}"
 
 
-def cores(amount: float | None) -> str:
+def cores(amount: float | None, absent: str = UNKNOWN) -> str:
     """As in a manifest, so that one amount has one spelling. Large ones are rounded, for reading."""
     if amount is None:
-        return UNKNOWN
+        return absent
     return format_cores(amount) if amount < 10 else f"{amount:.2f}".rstrip("0").rstrip(".")
 
 

@@ -207,7 +207,7 @@ def _around_containers(workload: Workload, amounts: dict[str | None, Amounts]) -
 
 
 def _within_target_range(workload: Workload, metric: HpaMetric, amounts: PodAmounts) -> PodAmounts:
-    """Shortens the moves that would take the metric's target out of its range, all by one factor."""
+    """Shortens the moves that would take the metric's target out of its range, the smallest first."""
     today, old = workload.pod.amounts, request_of(workload.pod, metric)
     if not old:  # the HPA does not work at all
         return {}
@@ -215,22 +215,26 @@ def _within_target_range(workload: Workload, metric: HpaMetric, amounts: PodAmou
     counted = [None] if None in today and not metric.container else names
     moves = {name: (amounts[name].request_cores or 0) - (today[name].request_cores or 0) for name in counted}
     total, point = round(sum(moves.values()), 3), old * metric.target
-    edge = _Bounds(round(point / HIGHEST_TARGET - old, 6), round(point / LOWEST_TARGET - old, 6)).hold(total)
-    if not total or edge == total:
-        return {}
-    outward = {name: move for name, move in moves.items() if move * (total - edge) > 0}
-    factor = max(0, 1 - (total - edge) / sum(outward.values())) if outward else 0
+    excess = total and total - _Bounds(point / HIGHEST_TARGET - old, point / LOWEST_TARGET - old).hold(total)
     shortened = {}
-    for name, move in outward.items():
-        start, limit = today[name].request_cores or 0, amounts[name].limit_cores
-        request = round(start + math.trunc(round(move * factor * 1000, 3)) / 1000, 3)
-        request = request if differs(start, request) else start
-        if workload.is_tied(name):
-            limit = request
-        elif limit and limit <= request:
-            limit = today[name].limit_cores
-        elif limit and limit > request * (ratio := _ratio(workload, name)):
-            most = math.floor(round(request * ratio * 1000, 6)) / 1000
-            limit = most if differs(today[name].limit_cores, most) else today[name].limit_cores
-        shortened[name] = Amounts(request, limit)
+    for name, move in sorted(moves.items(), key=lambda each: abs(each[1])):
+        if move * round(excess, 6) > 0:
+            start = today[name].request_cores or 0
+            request = round(start + math.trunc(round((move - excess) * 1000, 3)) / 1000, 3)
+            request = request if abs(excess) < abs(move) and differs(start, request) else start
+            excess = math.copysign(max(0, abs(excess) - abs(start + move - request)), excess)
+            shortened[name] = Amounts(
+                request, _limit_beside(workload, name, request, amounts[name].limit_cores)
+            )
     return shortened
+
+
+def _limit_beside(workload: Workload, name: str | None, request: float, limit: float | None) -> float | None:
+    """The limit that goes with a request which an HPA has held back."""
+    today, most = workload.pod.amounts[name].limit_cores, request * _ratio(workload, name)
+    if workload.is_tied(name):
+        return request
+    if limit and limit > most:
+        limit = math.floor(round(most * 1000, 6)) / 1000
+        return limit if differs(today, limit) else today
+    return today if limit and limit <= request else limit

@@ -13,8 +13,7 @@ from exporter.analysis.model.forecast import STRIP_SECONDS, Forecast, forecast
 from exporter.analysis.model.prediction import QUICK, Model
 from exporter.analysis.model.tally import Tally
 from exporter.analysis.samples.evidence import Evidence, observe, pool
-from exporter.analysis.samples.sample import Sample
-from exporter.analysis.samples.shared import of_the_pod
+from exporter.analysis.samples.sample import Sample, of_the_pod
 from exporter.analysis.samples.timeline import strip
 
 STALL_BUCKETS = (0.025, 0.05, 0.1, 0.25, 1.0)

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 
 from exporter.agent.budget import Budget
 from exporter.agent.pool import POOLED_TURNS, Pool, Sampled
-from exporter.agent.probe import Probe, watch
+from exporter.agent.probe import Probe, Recording, watch
 from exporter.agent.reader import Reader
-from exporter.agent.recording import Recording
 from exporter.agent.tracker import Tracker
 from exporter.analysis.counters.cause import MIN_WAIT_RATIO
 

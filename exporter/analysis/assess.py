@@ -11,8 +11,7 @@ from exporter.analysis.model.forecast import STRIP_SECONDS, Forecast, forecast
 from exporter.analysis.model.prediction import Model
 from exporter.analysis.samples.evidence import Evidence, observe
 from exporter.analysis.samples.intervals import growth, since_last_change
-from exporter.analysis.samples.sample import Sample
-from exporter.analysis.samples.shared import of_the_pod
+from exporter.analysis.samples.sample import Sample, of_the_pod
 from exporter.analysis.samples.timeline import strip
 
 # `measuring` has no figures yet, or figures over the threshold that have not lasted long enough for a cause.

@@ -13,7 +13,7 @@ from exporter.errors import UserError
 from exporter.history.timeline import STEP_SECONDS
 from exporter.kube.kinds import KubectlName
 from exporter.render.explanation import explanation
-from exporter.render.progress import summary
+from exporter.render.verdict import watch_summary as summary
 from exporter.sources.cluster.access import ClusterAccess, wanted_pods
 from exporter.sources.cluster.overview import ClusterSource, Overview, Wanted
 

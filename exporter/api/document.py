@@ -1,8 +1,8 @@
-"""What all the JSON documents have in common."""
+"""What all the JSON documents have in common, and the short answers of the agent's routes."""
 
 import json
 from dataclasses import dataclass, fields
-from typing import IO, Any, ClassVar, Final
+from typing import IO, Any, ClassVar, Final, Literal
 
 SCHEMA_VERSION: Final = 1
 
@@ -42,3 +42,23 @@ class Refusal:
     remedy: str
     successor: str | None = None
     """For a container that has ended: the one that runs in its place, as `explain` takes it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SamplingAccepted(Document):
+    """Of /api/v1/sample, which the kubectl plugin asks. The samples will show in /api/v1/explain."""
+
+    schema_version: Literal[1] = SCHEMA_VERSION
+    target: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordingPart(Document):
+    """Of /api/v1/record."""
+
+    schema_version: Literal[1] = SCHEMA_VERSION
+    recording: str
+    """Pass it back to get the next part."""
+    trace: str
+    """The lines of the trace since the last part."""
+    done: bool

@@ -5,7 +5,7 @@ import os
 import resource
 from functools import partial
 
-from exporter.cgroup.files import MAX_FOLDERS, Read, Stamp
+from exporter.cgroup.hierarchy import MAX_FOLDERS, Read, Stamp
 
 _PAGE = 4096
 _SPARE_DESCRIPTORS = 192  # for clients' connections and the API server's

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from exporter.cgroup import parse, paths
-from exporter.cgroup.files import ABSENT, Read, Stamp
-from exporter.cgroup.hierarchy import Hierarchy
+from exporter.cgroup.hierarchy import ABSENT, Hierarchy, Read, Stamp
 from exporter.cgroup.parse import COUNT_WRAP, Bursts, Counters, Quota
 
 OnError = Callable[[str, Exception], None]

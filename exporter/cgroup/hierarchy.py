@@ -1,13 +1,34 @@
-"""Finds the cpu controller under a root. This is the one place where cgroup v1 and v2 differ."""
+"""A tree of cgroup files, and its cpu controller. This is the one place where cgroup v1 and v2 differ."""
 
+import errno
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 from exporter.cgroup import parse
-from exporter.cgroup.files import Files
 from exporter.errors import UserError
 
+Read = Callable[[], bytes]
+Stamp = tuple[int, int, int]
+
+MAX_FOLDERS = 20_000
+# ENODEV: a descriptor outlived its cgroup. EOPNOTSUPP: cpu.pressure on an older kernel with PSI off.
+ABSENT = (errno.ENOENT, errno.ENODEV, errno.ENOTDIR, errno.EOPNOTSUPP)
 _REMEDY = "Point --cgroup-root at the host's /sys/fs/cgroup"
+
+
+class Files(Protocol):
+    """The machine's files, or a recording of them. Every method may raise OSError."""
+
+    def stamp(self, folder: str) -> Stamp:
+        """The folder's identity, then two numbers that change with its list of children."""
+
+    def folders(self, folder: str) -> list[str]: ...
+
+    def open(self, path: str) -> Read:
+        """A function that returns the file's present content at every call."""
+
+    def close(self, read: Read) -> None: ...
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,8 @@
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 
-from exporter.cgroup.files import ABSENT, MAX_FOLDERS
 from exporter.cgroup.group import Cgroup, OnError
-from exporter.cgroup.hierarchy import Hierarchy
+from exporter.cgroup.hierarchy import ABSENT, MAX_FOLDERS, Hierarchy
 
 MAX_DEPTH = 16
 MAX_NESTED = 128  # a container may own its subtree, and must not crowd out its neighbours

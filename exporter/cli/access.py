@@ -2,15 +2,12 @@
 
 import functools
 import re
-from collections.abc import Callable
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
-from exporter.cli.options import option
-
-Callback = Callable[..., None]
+from exporter.cli.options import Callback, option
 
 _HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+):\s*([ -~]*)", re.ASCII)
 _OPTIONS = {

@@ -1,19 +1,17 @@
 """The options of every command that reads history from Prometheus."""
 
-import functools
 import re
-from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from exporter.cli import options
-from exporter.cli.options import Command, option
+from exporter.cli.options import Decorator, option
 
 if TYPE_CHECKING:
     from exporter.analysis.model.curve import Target
-    from exporter.history.selection import Selection
     from exporter.history.workloads import WorkloadReader
     from exporter.httpclient import Credentials
 
@@ -70,12 +68,12 @@ def namespace_name(text: str) -> str:
     return text
 
 
-def prometheus(*, required: bool = True) -> Callable[[Command], Command]:
+def prometheus(*, required: bool = True) -> Decorator:
     help = "Prometheus, or a store with its query API."
     return option("--prometheus", required=required, metavar="URL", help=help)
 
 
-def window(default: str) -> Callable[[Command], Command]:
+def window(default: str) -> Decorator:
     return option(
         "--window", type=duration, default=default, metavar="DURATION", help="How far to look back."
     )
@@ -107,45 +105,37 @@ cluster_label = option(
 )
 
 
-def selection(command: Callable[..., None]) -> Callable[..., None]:
-    """--namespace, --selector and --cluster-label, which the command gets as one `selection`."""
+@dataclass(frozen=True)
+class HistoryOptions:
+    prometheus: str
+    credentials: "Credentials"
+    window: int
+    end: float | None
+    namespace: str | None
+    selector: dict[str, str] | None
+    cluster_label: str
+    kubeconfig: str | None
+    context: str | None
+    target: "Target | None"
 
-    @namespace
-    @selector
-    @cluster_label
-    @functools.wraps(command)
-    def bundled(
-        namespace: str | None, selector: dict[str, str] | None, cluster_label: str, **rest: Any
-    ) -> None:
+    def open_reader(self, **policy: Any) -> "WorkloadReader":
+        """Without a target, the agents' own holds."""
+        from exporter.history.prometheus import Prometheus
+        from exporter.history.reader import FleetReader
         from exporter.history.selection import Selection
+        from exporter.history.workloads import WorkloadReader
+        from exporter.kube.client import Api
+        from exporter.kube.cluster import Cluster
+        from exporter.workload.policy import Policy
 
-        command(selection=Selection(namespace, selector or {}, cluster_label), **rest)
+        if self.context and not self.kubeconfig:
+            raise click.UsageError("--context needs --kubeconfig.")
+        api = Api(self.kubeconfig, self.context) if self.kubeconfig else None
+        selection = Selection(self.namespace, self.selector or {}, self.cluster_label)
+        fleet = FleetReader(Prometheus(self.prometheus, self.credentials, self.end), selection, self.window)
+        cluster = Cluster(api, self.namespace, fleet.scope.end) if api else None
+        return WorkloadReader(fleet, cluster, Policy(self.target or fleet.agents_target, **policy))
 
-    return bundled
 
-
-def open_reader(
-    url: str,
-    credentials: "Credentials",
-    end: float | None,
-    selection: "Selection",
-    window: int,
-    kubeconfig: str | None,
-    context: str | None,
-    target: "Target | None",
-    **policy: Any,
-) -> "WorkloadReader":
-    """Without a target, the agents' own holds."""
-    from exporter.history.prometheus import Prometheus
-    from exporter.history.reader import FleetReader
-    from exporter.history.workloads import WorkloadReader
-    from exporter.kube.client import Api
-    from exporter.kube.cluster import Cluster
-    from exporter.workload.policy import Policy
-
-    if context and not kubeconfig:
-        raise click.UsageError("--context needs --kubeconfig.")
-    api = Api(kubeconfig, context) if kubeconfig else None
-    fleet = FleetReader(Prometheus(url, credentials, end), selection, window)
-    cluster = Cluster(api, selection.namespace, fleet.scope.end) if api else None
-    return WorkloadReader(fleet, cluster, Policy(target or fleet.agents_target, **policy))
+# It goes below those options, which each command lists in the order of its own help.
+as_source = options.bundle("source", HistoryOptions)

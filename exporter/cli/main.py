@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from exporter import __version__, logs
-from exporter.cli import explain, recommend, record, report, serve, top
+from exporter.cli import explain, options, recommend, record, report, serve, top
 from exporter.errors import UserError
 
 
@@ -58,10 +58,7 @@ def run(commands: click.Group, name: str) -> None:
         sys.exit(130)
     except OSError as error:
         where = f" {error.filename}" if error.filename else ""
-        _fail(
-            f"Cannot read or write{where}: {error.strerror or error}. Check the disk and the output.",
-            1,
-        )
+        _fail(f"Cannot read or write{where}: {error.strerror or error}. Check the disk and the output.", 1)
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         where = f"{Path(place.filename).name}, line {place.lineno}"
@@ -69,7 +66,7 @@ def run(commands: click.Group, name: str) -> None:
 
 
 def _fail(message: str, status: int) -> None:
-    click.echo(f"throttlescope: {logs.printable(message)}", err=True)
+    options.say(message)
     try:
         sys.stdout.flush()
     except OSError:  # Python would flush again as it exits, and complain

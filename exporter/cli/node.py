@@ -1,6 +1,5 @@
 """The options that say which node to read, and the reader that they lead to."""
 
-import functools
 import os
 import socket
 import threading
@@ -8,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -33,33 +32,30 @@ class NodeOptions:
     pods_file: Path | None
     no_kubernetes: bool
 
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.kubeconfig, self.pods_file, self.no_kubernetes))) > 1:
+            raise click.UsageError("Pass only one of --kubeconfig, --pods-file and --no-kubernetes.")
+
     @property
     def in_cluster(self) -> bool:
         chosen = self.kubeconfig or self.pods_file or self.no_kubernetes
         return not chosen and "KUBERNETES_SERVICE_HOST" in os.environ
 
 
-def node_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds the options, and hands them to the command as one argument, `node`."""
-
-    @option("--cgroup-root", default="/sys/fs/cgroup", metavar="DIR", help="Where the host's cgroups are.")
-    @option("--node-name", envvar=["NODE_NAME"], metavar="NAME", help="This node's name in Kubernetes.")
-    @options.kubeconfig
-    @option(
+node_options = options.bundle(
+    "node",
+    NodeOptions,
+    option("--cgroup-root", default="/sys/fs/cgroup", metavar="DIR", help="Where the host's cgroups are."),
+    option("--node-name", envvar=["NODE_NAME"], metavar="NAME", help="This node's name in Kubernetes."),
+    options.kubeconfig,
+    option(
         "--pods-file",
         type=click.Path(path_type=Path, readable=False),
         metavar="FILE",
         help="A saved `kubectl get pods -o json` or `-o yaml`, in place of the API.",
-    )
-    @option("--no-kubernetes", is_flag=True, help="Name cgroups by their paths.")
-    @functools.wraps(command)
-    def with_node(**arguments: Any) -> Any:
-        node = NodeOptions(**{name: arguments.pop(name) for name in NodeOptions.__dataclass_fields__})
-        if sum(map(bool, (node.kubeconfig, node.pods_file, node.no_kubernetes))) > 1:
-            raise click.UsageError("Pass only one of --kubeconfig, --pods-file and --no-kubernetes.")
-        return command(node=node, **arguments)
-
-    return with_node
+    ),
+    option("--no-kubernetes", is_flag=True, help="Name cgroups by their paths."),
+)
 
 
 def open_reader(

@@ -1,6 +1,7 @@
 """Options that several commands share, and the types of their values."""
 
 import functools
+import inspect
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -10,9 +11,12 @@ from click.core import ParameterSource
 
 from exporter.analysis.model.curve import DEFAULT_DELAY_RATIO, Target
 from exporter.api.document import write_json
+from exporter.logs import printable
 from exporter.units import parse_delay_ratio, parse_number, parse_seconds
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+Callback = Callable[..., None]
+Decorator = Callable[[Callback], Callback]
 
 DEFAULT_PORT = 9737
 
@@ -24,12 +28,33 @@ def option(name: str, *names: str, **settings: Any) -> Callable[[Command], Comma
     return click.option(name, *names, show_default=True, **settings)
 
 
+def bundle(name: str, build: Callable[..., object], *options: Decorator) -> Decorator:
+    """Adds the options. The command gets what `build` returns as `name`, in place of the values it took."""
+
+    def decorate(command: Callback) -> Callback:
+        @functools.wraps(command)
+        def bundled(**arguments: Any) -> None:
+            taken = {key: arguments.pop(key) for key in inspect.signature(build).parameters}
+            command(**arguments, **{name: build(**taken)})
+
+        decorated: Callback = bundled
+        for add in reversed(options):
+            decorated = add(decorated)
+        return decorated
+
+    return decorate
+
+
 def number(low: float, high: float) -> Callable[[str], float]:
     return lambda text: parse_number(text, low, high)
 
 
 def print_json(document: object) -> None:
     write_json(document, sys.stdout)
+
+
+def say(text: str) -> None:
+    click.echo(f"throttlescope: {printable(text)}", err=True)
 
 
 def names(text: str) -> tuple[str, ...]:
@@ -43,52 +68,34 @@ def address(text: str) -> tuple[str, int]:
     return host.strip("[]"), int(port)
 
 
-def listen(default: str) -> Callable[[Command], Command]:
+def listen(default: str) -> Decorator:
     help = "Where to serve. Without a host: every address, IPv4 and IPv6."
     return option("--listen", type=address, default=default, metavar="HOST:PORT", help=help)
 
 
-def target(
-    default: float | None = DEFAULT_DELAY_RATIO,
-) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def target(default: float | None = DEFAULT_DELAY_RATIO) -> Decorator:
     """--target-delay and --target-latency, as one argument, `target`. It is None if neither was set."""
-
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        @option(
-            "--target-delay",
-            type=parse_delay_ratio,
-            default=default,
-            metavar="RATIO",
-            help="The delay ratio that a recommended limit must stay under."
-            + "  [default: the agents' own]" * (default is None),
-        )
-        @option(
-            "--target-latency",
-            type=parse_seconds,
-            metavar="TIME",
-            help="In its place: the added p99 latency to stay under, such as 50ms.",
-        )
-        @functools.wraps(command)
-        def bundled(target_delay: float | None, target_latency: float | None, **rest: Any) -> None:
-            command(target=_target(target_delay, target_latency), **rest)
-
-        return bundled
-
-    return decorate
+    help = "The delay ratio that a recommended limit must stay under."
+    help += "  [default: the agents' own]" * (default is None)
+    delay = option("--target-delay", type=parse_delay_ratio, default=default, metavar="RATIO", help=help)
+    help = "In its place: the added p99 latency to stay under, such as 50ms."
+    latency = option("--target-latency", type=parse_seconds, metavar="TIME", help=help)
+    return bundle("target", _target, delay, latency)
 
 
-def _target(delay: float | None, latency: float | None) -> Target | None:
+def _target(target_delay: float | None, target_latency: float | None) -> Target | None:
     """The command line goes before the environment, where the chart sets the agent's own target."""
     source = click.get_current_context().get_parameter_source
     delay_is_typed = source("target_delay") == ParameterSource.COMMANDLINE
     if delay_is_typed and source("target_latency") == ParameterSource.COMMANDLINE:
         raise click.UsageError("Pass only one of --target-delay and --target-latency.")
-    if latency and not delay_is_typed:
-        return Target(delay or DEFAULT_DELAY_RATIO, latency)
-    return Target(delay) if delay and source("target_delay") != ParameterSource.DEFAULT else None
+    if target_latency and not delay_is_typed:
+        return Target(target_delay or DEFAULT_DELAY_RATIO, target_latency)
+    is_set = source("target_delay") != ParameterSource.DEFAULT
+    return Target(target_delay) if target_delay and is_set else None
 
 
-def seconds(default: float) -> Callable[[Command], Command]:
+def seconds(default: float) -> Decorator:
     return option(
         "--seconds", type=number(0.1, 1800), default=default, metavar="N", help="How long to sample."
     )

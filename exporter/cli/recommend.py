@@ -1,15 +1,12 @@
 """`recommend`."""
 
-import functools
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import click
 
-from exporter.analysis.model.curve import Target
 from exporter.cli import access, history, options
 from exporter.cli.options import option
 from exporter.errors import UserError
@@ -17,28 +14,29 @@ from exporter.errors import UserError
 if TYPE_CHECKING:
     from exporter.advice.change import Change
     from exporter.api.plan import PlanDocument
-    from exporter.history.selection import Selection
     from exporter.history.workloads import WorkloadReader
-    from exporter.httpclient import Credentials
 
 _ROWS = 30  # few enough for the description of a pull request
 
 
-@dataclass(frozen=True)
+@dataclass
 class PlanOptions:
-    window: int
-    target: Target | None
+    """All that is not about reading the history and the cluster."""
+
     limits: Literal["size", "keep", "remove"]
     percentile: float
     min_history: int | None
     core_price: float | None
     layout: str
+    as_json: bool
     output: Path | None
     rows: int | None
     write: Path | None
     dry_run: bool
 
     def __post_init__(self) -> None:
+        if self.as_json:
+            self.layout = "json"
         if self.layout == "kustomize" and not self.output:
             raise click.UsageError("--format kustomize needs --output, the folder for the Component")
         if self.layout == "kustomize" and self.write:
@@ -55,78 +53,57 @@ class PlanOptions:
             raise click.UsageError(f"--output {self.output} is not a file in a folder that exists")
 
 
-def plan_options(command: Callable[..., None]) -> Callable[..., None]:
-    """All that is not about reaching Prometheus and the cluster, which the command gets as `chosen`."""
-
-    @history.window("7d")
-    @options.target(default=None)
-    @option(
-        "--limits",
-        type=click.Choice(["size", "keep", "remove"]),
-        default="size",
-        help="Size the limits for the target, keep them, or remove them where nothing forbids it.",
-    )
-    @option(
-        "--percentile",
-        type=options.number(50, 100),
-        default="95",
-        metavar="P",
-        help="The percentile of five-minute usage that a request covers.",
-    )
-    @option(
-        "--min-history",
-        type=history.duration,
-        metavar="DURATION",
-        help="Change nothing on less history than this.  [default: 12h, or half of a shorter window]",
-    )
-    @option(
-        "--core-price", type=options.number(0, 1e9), metavar="PRICE", help="What a core costs for a month."
-    )
-    @option(
-        "--format",
-        "layout",
-        type=click.Choice(["table", "markdown", "html", "json", "kustomize"]),
-        default="table",
-        help="kustomize writes a Component into the folder that --output names.",
-    )
-    @options.as_json
-    @option("--output", "-o", type=click.Path(path_type=Path), help="Write the result there.")
-    @option(
-        "--rows",
-        type=click.IntRange(0),
-        metavar="N",
-        help=f"Workloads in each list; 0 for all.  [default: {_ROWS}, and all on the page]",
-    )
-    @option(
-        "--write", type=click.Path(exists=True, path_type=Path), help="Edit the manifests there in place."
-    )
-    @option("--dry-run", is_flag=True, help="Print the diff, and edit no manifest.")
-    @functools.wraps(command)
-    def bundled(as_json: bool, **given: Any) -> None:
-        given |= {"layout": "json"} if as_json else {}
-        chosen = PlanOptions(**{field.name: given.pop(field.name) for field in fields(PlanOptions)})
-        command(chosen=chosen, **given)
-
-    return bundled
-
-
 @click.command()
 @history.prometheus()
 @history.end
-@history.selection
+@history.namespace
+@history.selector
+@history.cluster_label
 @options.kubeconfig
 @options.context
-@plan_options
+@history.window("7d")
+@options.target(default=None)
+@option(
+    "--limits",
+    type=click.Choice(["size", "keep", "remove"]),
+    default="size",
+    help="Size the limits for the target, keep them, or remove them where nothing forbids it.",
+)
+@option(
+    "--percentile",
+    type=options.number(50, 100),
+    default="95",
+    metavar="P",
+    help="The percentile of five-minute usage that a request covers.",
+)
+@option(
+    "--min-history",
+    type=history.duration,
+    metavar="DURATION",
+    help="Change nothing on less history than this.  [default: 12h, or half of a shorter window]",
+)
+@option("--core-price", type=options.number(0, 1e9), metavar="PRICE", help="What a core costs for a month.")
+@option(
+    "--format",
+    "layout",
+    type=click.Choice(["table", "markdown", "html", "json", "kustomize"]),
+    default="table",
+    help="kustomize writes a Component into the folder that --output names.",
+)
+@options.as_json
+@option("--output", "-o", type=click.Path(path_type=Path), help="Write the result there.")
+@option(
+    "--rows",
+    type=click.IntRange(0),
+    metavar="N",
+    help=f"Workloads in each list; 0 for all.  [default: {_ROWS}, and all on the page]",
+)
+@option("--write", type=click.Path(exists=True, path_type=Path), help="Edit the manifests there in place.")
+@option("--dry-run", is_flag=True, help="Print the diff, and edit no manifest.")
 @access.credentials
-def recommend(
-    prometheus: str,
-    end: float | None,
-    selection: "Selection",
-    kubeconfig: str | None,
-    context: str | None,
-    chosen: PlanOptions,
-    credentials: "Credentials",
-) -> None:
+@options.bundle("chosen", PlanOptions)
+@history.as_source
+def recommend(source: history.HistoryOptions, chosen: PlanOptions) -> None:
     """Plan every workload's CPU request, limit and HPA target, and write them into Git.
 
     With --kubeconfig each change is checked against the HPAs, LimitRanges, quotas, nodes and annotations
@@ -138,11 +115,8 @@ def recommend(
     from exporter.render.plan.document import document, rules
     from exporter.render.terminal import console
 
-    reader = history.open_reader(
-        *(prometheus, credentials, end, selection, chosen.window, kubeconfig, context, chosen.target),
-        limits=chosen.limits,
-        percentile=chosen.percentile,
-        min_history_seconds=chosen.min_history or 0,
+    reader = source.open_reader(
+        limits=chosen.limits, percentile=chosen.percentile, min_history_seconds=chosen.min_history or 0
     )
     fleet, edits_files = reader.fleet, bool(chosen.write) or chosen.layout == "kustomize"
     reader.charts = {} if chosen.layout == "html" else None
@@ -181,8 +155,7 @@ def _show(
     rows = _ROWS if chosen.rows is None else chosen.rows
     if chosen.dry_run and not path:
         screen = console.output(stderr=True)
-        for line in terminal.dry_run(plan, screen.width):
-            screen.print(line, soft_wrap=True)
+        console.print_lines(screen, terminal.dry_run(plan, screen.width))
         return
     with click.open_file(
         path or "-", "w", encoding="utf-8" if path or not sys.stdout.isatty() else None
@@ -196,5 +169,4 @@ def _show(
         else:
             screen = console.output()
             screen.file = file
-            for line in terminal.lines(plan, rows, screen.width):
-                screen.print(line, soft_wrap=True)
+            console.print_lines(screen, terminal.lines(plan, rows, screen.width))

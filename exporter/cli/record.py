@@ -33,9 +33,8 @@ def record(node: NodeOptions, name: str, seconds: float, output: str | None) -> 
 
 @contextlib.contextmanager
 def trace_output(path: str | None) -> Iterator[TextIO]:
-    signal.signal(
-        signal.SIGTERM, lambda number, _: sys.exit(128 + number)
-    )  # so that the last rows are written
+    # So that the last rows are written.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         with open(path, "w", encoding="utf-8") if path else contextlib.nullcontext(sys.stdout) as out:
             yield out

@@ -1,17 +1,10 @@
 """`report`."""
 
-from typing import TYPE_CHECKING
-
 import click
 
-from exporter.analysis.model.curve import Target
 from exporter.cli import access, history, options
 from exporter.cli.options import option
 from exporter.logs import log
-
-if TYPE_CHECKING:
-    from exporter.history.selection import Selection
-    from exporter.httpclient import Credentials
 
 THRESHOLD_PASSED = 3
 
@@ -20,7 +13,9 @@ THRESHOLD_PASSED = 3
 @history.prometheus()
 @history.window("1h")
 @history.end
-@history.selection
+@history.namespace
+@history.selector
+@history.cluster_label
 @options.kubeconfig
 @options.context
 @option("--format", "layout", type=click.Choice(["table", "markdown", "json"]), default="table")
@@ -34,19 +29,9 @@ THRESHOLD_PASSED = 3
 )
 @options.target(default=None)
 @access.credentials
+@history.as_source
 def report(
-    prometheus: str,
-    window: int,
-    end: float | None,
-    selection: "Selection",
-    kubeconfig: str | None,
-    context: str | None,
-    layout: str,
-    as_json: bool,
-    rows: int,
-    max_stall: float | None,
-    target: Target | None,
-    credentials: "Credentials",
+    source: history.HistoryOptions, layout: str, as_json: bool, rows: int, max_stall: float | None
 ) -> None:
     """Rank the cluster's workloads by lost time and unused CPU.
 
@@ -54,22 +39,20 @@ def report(
     also says what each HPA does today and after the plan's change, and what stands in the way of that.
     """
     from exporter.answers.report import make_report, over_max_stall
-    from exporter.render import markdown
     from exporter.render.report.sections import sections
+    from exporter.render.sections import markdown
     from exporter.render.terminal import console
-    from exporter.render.terminal.sections import lines
+    from exporter.render.terminal.layout import lines
 
-    reader = history.open_reader(prometheus, credentials, end, selection, window, kubeconfig, context, target)
-    result = make_report(reader, max_stall)
+    result = make_report(source.open_reader(), max_stall)
 
     if as_json or layout == "json":
         options.print_json(result)
     elif layout == "markdown":
-        click.echo(markdown.render(sections(result, rows)))
+        click.echo(markdown(sections(result, rows)))
     else:
         screen = console.output()
-        for line in lines(sections(result, rows), screen.width):
-            screen.print(line, soft_wrap=True)
+        console.print_lines(screen, lines(sections(result, rows), screen.width))
 
     if over := over_max_stall(result):
         log.error("%s", over)

@@ -95,11 +95,11 @@ def serve(
     omit_metrics: tuple[str, ...],
 ) -> None:
     """Run the agent: metrics, a page and JSON."""
-    from exporter.agent.runtime import Agent
-    from exporter.web.listener import bind
-    from exporter.web.security.guard import Guard
-
     _exit_on_signals()
+    from exporter.agent.runtime import Agent
+    from exporter.web.security.guard import Guard
+    from exporter.web.server import bind
+
     guard, listener = Guard(web_config), bind(*listen)
     agent = Agent(
         open_reader(node, target, pod_labels=pod_labels, watch=True),
@@ -115,11 +115,11 @@ def serve(
 @options.target()
 def demo(listen: tuple[str, int], target: Target | None) -> None:
     """Run the agent on a recording of a real node."""
-    from exporter.demo.player import replaying_agent
-    from exporter.web.listener import bind, url_of
-    from exporter.web.security.guard import Guard
-
     _exit_on_signals()
+    from exporter.demo.player import replaying_agent
+    from exporter.web.security.guard import Guard
+    from exporter.web.server import bind, url_of
+
     listener = bind(*listen)
     url = url_of(listener)
     log.info("This is a REPLAY of a recorded node. Open %s or run `throttlescope top --url %s`", url, url)
@@ -138,8 +138,7 @@ def _run(agent: "Agent", listener: socket.socket, guard: "Guard", omitted: Colle
     from exporter.metrics.exposition import Exposition
     from exporter.web import monitoring, routes, sampling
     from exporter.web.app import App
-    from exporter.web.listener import url_of
-    from exporter.web.server import Server
+    from exporter.web.server import Server, url_of
 
     scrapes = monitoring.Scrapes(agent, Exposition(agent, omitted))
     app = App(monitoring.probes(agent), {"/metrics": scrapes}, routes.routes(agent) | sampling.routes(agent))

@@ -69,8 +69,7 @@ def top(
     else:
         if alerts := top.warnings(document):
             log.warning("%s", " ".join(alerts))
-        for line in top.lines(document.containers, screen.width, shorten=False):
-            screen.print(line, soft_wrap=True)
+        console.print_lines(screen, top.lines(document.containers, screen.width, shorten=False))
 
 
 def _agent(url: str | None, credentials: "Credentials", *, in_its_pod: bool) -> "ListingSource | None":

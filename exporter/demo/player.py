@@ -14,7 +14,7 @@ from exporter.agent.reader import Errors, Reader
 from exporter.agent.runtime import Agent
 from exporter.analysis.model.curve import Target
 from exporter.cgroup import hierarchy
-from exporter.cgroup.files import Read, Stamp
+from exporter.cgroup.hierarchy import Read, Stamp
 from exporter.kube.model import Inventory
 from exporter.kube.pods import parse_pod
 from exporter.units import parse_millicores

@@ -72,7 +72,7 @@ def pod_level(
 
 def replicas_of(history: WorkloadHistory, newest: Pod, around: Surroundings, now: float) -> list[Replica]:
     """Those that live. The API server says exactly why a pod is not ready; without it that is inferred."""
-    known = {each.name: each.state for each in around.pods}
+    known = around.pod_states
     states = {
         pod.name: "ready" if pod.ready else known.get(pod.name) or _state(pod, now) for pod in history.alive
     }

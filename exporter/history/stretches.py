@@ -21,6 +21,7 @@ from exporter.history.scope import Scope
 from exporter.kube.kinds import WorkloadName
 
 _NONE = Increase(0.0)
+_WHILE_LIMITED = ("stalled_seconds_total", "quota_cores")
 
 
 class CgroupName(NamedTuple):
@@ -59,6 +60,9 @@ def read_stretches(
     if with_settings:
         changes = (_values(scope, f"{scope.over('changes', name)} > 0") for name in metrics if name)
         resized = {key for found in changes for key in found}
+        now = scope.last(1.5 * scope.longest_scrape_seconds)
+        running, limited = (now.over("last_over_time", f"{level}_{name}") for name in _WHILE_LIMITED)
+        resized |= amounts[-1].keys() & _values(scope, f"{running} unless {limited}").keys()  # it was removed
         # A limit is added or removed with a new cgroup, whose usage starts again.
         renewed = {key for key, increase in used.items() if increase.resets}
         wanted = (resized | renewed | _unplaced(names, present, wholes)) & present.keys()

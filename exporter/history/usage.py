@@ -134,8 +134,13 @@ class UsageReader:
         self._scope, self._series = scope, scope.only(names).series
         self._steps, self._names = steps, set(names)
 
-    def usage(self, points: float, whole_pods: Iterable[WorkloadName] = ()) -> dict[WorkloadName, Usage]:
-        """`points` is how many to expect. For `whole_pods`, each pod's sum is pooled too."""
+    def usage(
+        self, points: float, whole_pods: Iterable[WorkloadName], starting: Collection[WorkloadName]
+    ) -> dict[WorkloadName, Usage]:
+        """`points` is how many to expect.
+
+        For `whole_pods`, each pod's sum is pooled too. For `starting`, the work of a start is measured.
+        """
         found: dict[WorkloadName, Usage] = defaultdict(dict)
         count, summed = self._steps.count, set(whole_pods)
         length = max(1, min(_MOST_STEPS, math.floor(count * MOST_POINTS / max(1, points))))
@@ -143,26 +148,17 @@ class UsageReader:
         while parts:
             part = parts.pop()
             try:
+                starts = self._starts(part, starting) if starting else []
                 self._pool(part, summed, found)
             except TooLargeError:
                 if len(part) == 1:
                     raise
                 parts += [part[: len(part) // 2], part[len(part) // 2 :]]
+                continue
+            for labels, works in starts:
+                if pooled := found.get(self._selection.workload_of(labels), {}).get(labels.get("container")):
+                    pooled.start_up_cpu_seconds = max(pooled.start_up_cpu_seconds, 0, *(w for _, w in works))
         return found
-
-    def add_start_ups(self, usage: Mapping[WorkloadName, Usage]) -> None:
-        """A start can end within a step. Its work is what a young counter holds beyond its steady rate."""
-        step, interval = self._steps.seconds, self._scope.longest_scrape_seconds
-        counter = self._scope.only(usage).series("container_usage_seconds_total")
-        life, rate = f"{counter}[{4 * step}s]", f"rate({counter}[{step}s])"
-        earlier = f"last_over_time({counter}[{step}s] offset {3 * step}s)"
-        new = f"({counter} - {rate} * count_over_time({life}) * {interval}) unless {earlier}"
-        # A restarted container keeps its series, and its counter starts again.
-        again = f"({counter} - {rate} * {step}) and resets({counter}[{2 * step}s]) > 0"
-        highest = f"max {self._selection.by('container')} ({self._narrow(f'({new}) or ({again})')})"
-        for labels, points in self._source.query_range(highest, self._steps.time(0), self._steps.end, step):
-            if pooled := usage.get(self._selection.workload_of(labels), {}).get(labels.get("container")):
-                pooled.start_up_cpu_seconds = max([0, *(seconds for _, seconds in points)])
 
     def gauge(self, name: str, count: int) -> dict[WorkloadName, Gauge]:
         """At about `count` times, as the highest of the replicas."""
@@ -173,6 +169,17 @@ class UsageReader:
         for labels, points in self._source.query_range(highest, start, steps.end, stride):
             found[self._selection.workload_of(labels)][labels.get("container")] = points
         return found
+
+    def _starts(self, part: range, names: Collection[WorkloadName]) -> Matrix:
+        """A start can end within a step. Its work is what a young counter holds beyond its steady rate."""
+        step, interval = self._steps.seconds, self._scope.longest_scrape_seconds
+        counter = self._scope.only(names).series("container_usage_seconds_total")
+        rate, earlier = f"rate({counter}[{step}s])", f"last_over_time({counter}[{step}s] offset {3 * step}s)"
+        new = f"({counter} - {rate} * count_over_time({counter}[{4 * step}s]) * {interval}) unless {earlier}"
+        # A restarted container keeps its series, and its counter starts again.
+        again = f"({counter} - {rate} * {step}) and resets({counter}[{2 * step}s]) > 0"
+        highest = f"max {self._selection.by('container')} ({self._narrow(f'({new}) or ({again})')})"
+        return self._source.query_range(highest, self._steps.time(part[0]), self._steps.time(part[-1]), step)
 
     def _pool(self, part: range, summed: set[WorkloadName], into: dict[WorkloadName, Usage]) -> None:
         steps = self._steps

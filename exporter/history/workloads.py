@@ -64,10 +64,8 @@ class WorkloadReader:
             each.name: described(pod_of(each.name, each.newest()), arounds[each.name]) for each in histories
         }
         reader = UsageReader(scope, self.steps, pods)
-        usage = reader.usage(points, [name for name, pod in pods.items() if None in pod.amounts])
-        # Only a limit that was sampled can fall.
-        if sampled := {each.name: usage[each.name] for each in histories if each.evidence}:
-            reader.add_start_ups(sampled)
+        sampled = [each.name for each in histories if each.evidence]  # only their limits can fall
+        usage = reader.usage(points, [name for name, pod in pods.items() if None in pod.amounts], sampled)
         if self.charts is not None:
             self.charts |= usage_chart.charts(reader, usage, self.steps)
         for each in histories:

@@ -71,6 +71,7 @@ class Cluster:
             is_read=True,
             manifest=manifest,
             pods=tuple(replica for _, replica in sorted(running.replicas, key=lambda pair: pair[0])),
+            pod_states=self._pods.states[namespace],
             placement=(of_template or of_pod) if kind == "DaemonSet" else (of_pod or of_template),
             pod_memory_bytes=running.memory_bytes,
             namespace_annotations=self._annotations.get(namespace, {}),

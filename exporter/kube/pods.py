@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from exporter.kube import origins, resources
 from exporter.kube.model import SIDES, Container, HealthCheck, Json, Mesh, Pod, PodState, Role, Side, Source
-from exporter.kube.owners import unix_time, workload_of
+from exporter.kube.origins import unix_time, workload_of
 
 HPA_START_UP_SECONDS, _HPA_READINESS_DELAY_SECONDS = 300, 30  # the controller's defaults
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from exporter.kube import resources
-from exporter.kube.model import Json, Pod, Replica
+from exporter.kube.model import Json, Pod, PodState, Replica
 from exporter.kube.placement import Placement, Selector
 from exporter.kube.pods import parse_pod, state_of
 from exporter.kube.surroundings import Node, Taint
@@ -27,11 +27,14 @@ class RunningPods:
     def __init__(self, now: float, namespace: str | None) -> None:
         """The pods of other namespaces count only for their nodes."""
         self._now, self._namespace = now, namespace
+        self.states: dict[str, dict[str, PodState]] = defaultdict(dict)  # by namespace and name
         self._workloads: dict[str, dict[tuple[str, str], WorkloadPods]] = defaultdict(dict)
         self._on_nodes: dict[str | None, dict[str, float]] = defaultdict(lambda: defaultdict(float))
 
     def add(self, item: Json) -> None:
         """Raises ValueError."""
+        metadata = item["metadata"]
+        state = self.states[metadata["namespace"]][metadata["name"]] = state_of(item, self._now)
         pod, memory = parse_pod(item), resources.scheduled(item, "requests", "memory") / 1000
         if pod.finished:
             return
@@ -40,14 +43,12 @@ class RunningPods:
         if self._namespace not in (None, pod.namespace):
             return
         own = self._workloads[pod.namespace].setdefault((pod.workload_kind, pod.workload), WorkloadPods())
-        if (created := str(item["metadata"].get("creationTimestamp"))) >= own.created:
-            own.created, own.labels = created, item["metadata"].get("labels") or {}
+        if (created := str(metadata.get("creationTimestamp"))) >= own.created:
+            own.created, own.labels = created, metadata.get("labels") or {}
             own.placement, own.memory_bytes = Placement.model_validate(item["spec"]), memory
         memories = tuple(each.proxy_memory for each in pod.containers)
         variant = (*pod.amounts.items(), pod.reserved_cores, pod.is_bare, memories)
-        replica = Replica(
-            pod.name, pod.node, own.variants.setdefault(variant, pod), state_of(item, self._now)
-        )
+        replica = Replica(pod.name, pod.node, own.variants.setdefault(variant, pod), state)
         own.replicas.append((created, replica))
 
     def of(self, namespace: str, kind: str, workload: str) -> WorkloadPods:

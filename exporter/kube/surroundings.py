@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from exporter.kube.model import Amounts, Pod, Replica
+from exporter.kube.model import Amounts, Pod, PodState, Replica
 
 if TYPE_CHECKING:  # the agent loads this module too, and pydantic would take a sixth of its memory
     from exporter.kube.autoscalers import Hpa, ScaledObject, Vpa
@@ -52,6 +52,7 @@ class Surroundings:
     unread: frozenset[str] = frozenset()  # the kinds of which there may be more than these
     manifest: Manifest | None = None
     pods: tuple[Replica, ...] = ()  # oldest first
+    pod_states: Mapping[str, PodState] = field(default_factory=dict)  # of its namespace, by name
     placement: Placement | None = None
     pod_memory_bytes: float = 0
     namespace_annotations: Mapping[str, str] = field(default_factory=dict)

@@ -31,7 +31,7 @@ def table(document: Explanation) -> tuple[list[str], list[list[str]]]:
     """Headings and rows, without the columns of which nothing is known."""
     points = document.predictions
     columns: dict[str, Callable[[AtLimit], str]] = {
-        "Limit": lambda point: "none" if point.limit_cores is None else cores(point.limit_cores),
+        "Limit": lambda point: cores(point.limit_cores, "none"),
         "Stalled": lambda point: percent(point.stall_ratio) if _is_today(document, point) else _range(point),
         "Delay": lambda point: percent(point.delay_ratio),
     }

@@ -1,7 +1,13 @@
 """A titled table with sentences under it, which the terminal and Markdown can both lay out."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
+
+from exporter.logs import printable
+
+# Whatever could start markup, a mention or a link. An underscore inside a word starts nothing.
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~@#$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)")
 
 
 class Section(NamedTuple):
@@ -19,3 +25,24 @@ class Section(NamedTuple):
         return self._replace(
             rows=self.rows[:most_rows], sentences=[f"{hidden} more: see --rows.", *self.sentences]
         )
+
+
+def markdown(sections: Iterable[Section]) -> str:
+    """In GitHub's dialect."""
+    blocks = []
+    for index, section in enumerate(sections):
+        blocks.append(f"{'##' if index else '#'} {escape(section.title)}")
+        if section.rows:
+            rows = (map(escape, row) for row in section.rows)
+            blocks.append(markdown_table(list(map(escape, section.headings)), rows))
+        blocks += map(escape, section.sentences)
+    return "\n\n".join(blocks)
+
+
+def markdown_table(headings: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows))
+
+
+def escape(plain: str) -> str:
+    """So that it shows as it is."""
+    return _MARKUP.sub(r"\\\g<0>", printable(plain))

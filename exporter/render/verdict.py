@@ -1,9 +1,15 @@
-"""The assessment in plain sentences: what was lost, the evidence for the cause, and the cost in latency."""
+"""Verdicts in plain sentences: what was lost, why, the cost in latency, and whether a change worked."""
+
+from collections.abc import Sequence
 
 from exporter.analysis.counters.cause import NOTICEABLE_STALL_RATIO
 from exporter.analysis.counters.rates import Rates
+from exporter.api.containers import Entry
+from exporter.api.explain import WatchState
 from exporter.words import about, cores, duration, percent
 from exporter.workload.facts import Facts
+
+_OTHER_LOAD = 0.6  # of the earlier usage
 
 
 def headline(facts: Facts) -> str:
@@ -97,3 +103,32 @@ def latency(facts: Facts) -> str | None:
     if limit and limit != assessment.limit_cores and then and then.added_latency_p99_seconds is not None:
         text += f"; at {cores(limit)} it would add {about(then.added_latency_p99_seconds)}"
     return f"{text}. This is inferred from CPU demand, not measured on requests."
+
+
+def watch_summary(
+    state: WatchState, before: Entry | None, after: Entry | None, unchanged: int, troubles: Sequence[str]
+) -> str:
+    """The state of a watched change, in a sentence or two."""
+    if after is None:
+        return " ".join(["Waiting for the change.", *troubles[:1]])
+    stalled = f"stalled {percent(after.stall_ratio)} of the time"
+    if "contention" in (after.cause, before and before.cause):
+        stalled += f", and waits for a CPU {percent(after.wait_ratio)}"
+    sentences = {
+        "confirmed": [f"Confirmed: it is now {stalled}."],
+        "not_enough": [
+            f"The change is not enough: it is still {stalled}. Run explain again for the next step."
+        ],
+    }.get(state, ["Still measuring.", *troubles[:1]])
+    if unchanged:
+        sentences.append(
+            f"{unchanged} {'replica does' if unchanged == 1 else 'replicas do'} not have the change yet."
+        )
+    if state == "confirmed" and before is None:
+        sentences.append("No figures from before a change are known.")
+    elif (
+        state == "confirmed" and before and (after.usage_cores or 0) < _OTHER_LOAD * (before.usage_cores or 0)
+    ):
+        fell = f"from {cores(before.usage_cores)} to {cores(after.usage_cores)}"
+        sentences.append(f"Its usage fell {fell}, so less load may be the reason.")
+    return " ".join(sentences)

@@ -27,6 +27,13 @@ _MOST_SAMPLED = 8
 _LIVE_SAMPLER_BUDGET = 0.05  # more than the agent's, as someone is waiting
 
 
+class NotSampledError(UserError):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"{name} ended, or could not be read, before it was sampled", "Try again while it runs"
+        )
+
+
 class NodeSource:
     def __init__(self, reader: Reader, seconds: float, progress: Progress) -> None:
         self._reader, self._seconds, self._progress = reader, seconds, progress
@@ -53,8 +60,7 @@ class NodeSource:
         after = {row.identity.path: row for row in (*snapshot.ranked_rows(), *snapshot.pod_rows)}
         rows = [after.get(row.identity.path, row) for row in before if row.identity.path in sampled]
         if not rows:
-            cause = f"{question.name} ended, or could not be read, before it was sampled"
-            raise UserError(cause, "Try again while it runs")
+            raise NotSampledError(question.name)
         if any(row.identity.path not in after for row in rows):
             log.warning("%s ended meanwhile, so only part of the window counts", question.name)
         return SnapshotSource(snapshot, "over", sampled).find(question._replace(target=target), rows)

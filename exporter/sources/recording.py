@@ -1,15 +1,21 @@
-"""Records a trace of a cgroup on this node. Rows are written as they come, so stopping early loses none."""
+"""Records a trace, here or through an agent. Rows are written as they come, so stopping early loses none."""
 
-from typing import TextIO
+import time
+from typing import TYPE_CHECKING, TextIO
 
 from exporter.agent.probe import watch
 from exporter.agent.reader import Reader
 from exporter.agent.snapshot import Row, Snapshot
-from exporter.errors import UserError
-from exporter.sources.node import Progress, find, probes_of
+from exporter.api.document import RecordingPart
+from exporter.sources.node import NotSampledError, Progress, find, probes_of
 from exporter.sources.snapshot import names_of
 from exporter.trace.writing import TraceWriter
 from exporter.units import format_cores
+
+if TYPE_CHECKING:  # the agent uses this module too, and has no need of a client
+    from exporter.sources.agent import AgentSource
+
+_ROUTE = "/api/v1/record"
 
 
 class Recorder:
@@ -35,9 +41,7 @@ class Recorder:
             finally:
                 writer.write(probe.take())
         if writer.rows < 2:
-            raise UserError(
-                f"{name} ended, or could not be read, before it was sampled", "Try again while it runs"
-            )
+            raise NotSampledError(name)
 
 
 def _lifetime_figures(row: Row) -> tuple[float, float]:
@@ -57,3 +61,28 @@ def comments_of(row: Row, snapshot: Snapshot) -> dict[str, str | None]:
             "limit_source": container.limit_source,
         }
     return comments
+
+
+class RequestedRecording:
+    """One that an agent makes on request, fetched a part at a time."""
+
+    def __init__(self, agent: "AgentSource", name: str, seconds: float) -> None:
+        self._agent, self._name, self._seconds = agent, name, seconds
+        self._first = agent.ask(RecordingPart, _ROUTE, {"target": name, "seconds": str(seconds)})
+
+    def copy(self, out: TextIO, progress: Progress) -> None:
+        """If this stops early, the agent notices that nobody fetches, and stops too."""
+        part, lines = self._first, 0
+        with progress(self._name, self._seconds) as tick:
+            while True:
+                out.write(part.trace)
+                out.flush()
+                lines += part.trace.count("\n")
+                if part.done:
+                    break
+                time.sleep(1)
+                part = self._agent.ask(RecordingPart, _ROUTE, {"recording": part.recording})
+                if part.trace:
+                    tick()
+        if not lines:
+            raise NotSampledError(self._name)

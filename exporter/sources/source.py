@@ -18,7 +18,7 @@ class Question(NamedTuple):
 class Finding(NamedTuple):
     facts: Facts  # of the container that was asked about
     workload: Workload
-    from_its_agent: Explanation | None = None  # which describes the facts better than a command can
+    described: Explanation | None = None  # by its agent, which knows more than the facts hold
     timeline: Timeline | None = None
 
 

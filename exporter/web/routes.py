@@ -20,8 +20,8 @@ _EXAMPLE = "Ask like this: ?target=shop/web-0/app&what_if=200m,500m,none&target_
 
 
 class RefusedError(Exception):
-    def __init__(self, status: HTTPStatus, refusal: Refusal) -> None:
-        self.status, self.refusal = status, refusal
+    def __init__(self, status: HTTPStatus, cause: str, remedy: str, successor: str | None = None) -> None:
+        self.status, self.refusal = status, Refusal(cause, remedy, successor)
 
 
 def routes(agent: Agent) -> dict[str, Route]:
@@ -43,13 +43,13 @@ def snapshot_source(agent: Agent) -> "SnapshotSource":
     from exporter.sources.snapshot import SnapshotSource
 
     if agent.snapshot is None or not agent.healthy:
-        refusal = Refusal("The agent has no current reading", "Try again, and see its log if this lasts")
-        raise RefusedError(HTTPStatus.SERVICE_UNAVAILABLE, refusal)
+        remedy = "Try again, and see its log if this lasts"
+        raise RefusedError(HTTPStatus.SERVICE_UNAVAILABLE, "The agent has no current reading", remedy)
     return SnapshotSource(agent.snapshot, "due" if agent.sampler else "off")
 
 
 def _bad_query(problem: object) -> RefusedError:
-    return RefusedError(HTTPStatus.BAD_REQUEST, Refusal(f"Bad query: {problem}", _EXAMPLE))
+    return RefusedError(HTTPStatus.BAD_REQUEST, f"Bad query: {problem}", _EXAMPLE)
 
 
 def _target(request: Request) -> Target | None:
@@ -80,7 +80,7 @@ def _explain(agent: Agent, request: Request, *, dense: bool) -> object:
         return explain(snapshot_source(agent).find(question), question, dense=dense)
     except UserError as error:
         successor = error.successor if isinstance(error, EndedError) else None
-        raise RefusedError(HTTPStatus.NOT_FOUND, Refusal(error.cause, error.remedy, successor)) from None
+        raise RefusedError(HTTPStatus.NOT_FOUND, error.cause, error.remedy, successor) from None
 
 
 def _node_page(agent: Agent, request: Request) -> str:

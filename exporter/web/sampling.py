@@ -5,12 +5,11 @@ import secrets
 import threading
 from http import HTTPStatus
 
-from exporter.agent.recording import LONGEST_SECONDS, Recording
+from exporter.agent.probe import LONGEST_SECONDS, Recording
 from exporter.agent.runtime import Agent
 from exporter.agent.sampler import Sampler
 from exporter.agent.snapshot import Row, Snapshot
-from exporter.api.document import Refusal
-from exporter.api.sampling import RecordingPart, SamplingAccepted
+from exporter.api.document import RecordingPart, SamplingAccepted
 from exporter.errors import UserError
 from exporter.trace.writing import TraceWriter
 from exporter.web.app import Request, Route
@@ -26,7 +25,7 @@ def routes(agent: Agent) -> dict[str, Route]:
     def sample(request: Request) -> SamplingAccepted:
         sampler, _, row = _asked_for(agent, request)
         if not sampler.request(row.identity.path):
-            raise _refused(
+            raise RefusedError(
                 HTTPStatus.TOO_MANY_REQUESTS, "The agent has all the requests that its budget allows", _LATER
             )
         return SamplingAccepted(target=row.identity.target)
@@ -59,7 +58,9 @@ class _Recordings:
         with self._lock:
             key = request.query.get("recording") or self._start(request)
             if key not in self._by_key:
-                raise _refused(HTTPStatus.NOT_FOUND, "The agent no longer has this recording", "Record again")
+                raise RefusedError(
+                    HTTPStatus.NOT_FOUND, "The agent no longer has this recording", "Record again"
+                )
             return self._by_key[key].take(key)
 
     def _start(self, request: Request) -> str:
@@ -68,7 +69,7 @@ class _Recordings:
         seconds = _seconds(request.query.get("seconds", ""))
         sampler, snapshot, row = _asked_for(self._agent, request)
         if not (recording := sampler.record(row.identity.path, seconds)):
-            raise _refused(
+            raise RefusedError(
                 HTTPStatus.TOO_MANY_REQUESTS, "The agent is recording already, or its budget is spent", _LATER
             )
         key = secrets.token_urlsafe(12)
@@ -81,14 +82,16 @@ def _asked_for(agent: Agent, request: Request) -> tuple[Sampler, Snapshot, Row]:
     from exporter.sources.lookup import matching
 
     if agent.sampler is None:
-        raise _refused(HTTPStatus.CONFLICT, "Sampling is off", "Give the agent a --sampler-budget above 0")
+        raise RefusedError(
+            HTTPStatus.CONFLICT, "Sampling is off", "Give the agent a --sampler-budget above 0"
+        )
     snapshot, name = snapshot_source(agent).snapshot, request.query.get("target", "")
     try:
         rows = matching(snapshot, name) if name else []
     except UserError as error:
-        raise _refused(HTTPStatus.NOT_FOUND, error.cause, error.remedy) from None
+        raise RefusedError(HTTPStatus.NOT_FOUND, error.cause, error.remedy) from None
     if len(rows) != 1:
-        raise _refused(
+        raise RefusedError(
             HTTPStatus.BAD_REQUEST, "Bad query: target is not one container", "Ask for ?target=shop/web-0/app"
         )
     return agent.sampler, snapshot, rows[0]
@@ -100,12 +103,8 @@ def _seconds(text: str) -> float:
             return seconds
     except ValueError:
         pass
-    raise _refused(
+    raise RefusedError(
         HTTPStatus.BAD_REQUEST,
         "Bad query: seconds is missing or out of range",
         f"Pass up to {LONGEST_SECONDS}",
     )
-
-
-def _refused(status: HTTPStatus, cause: str, remedy: str) -> RefusedError:
-    return RefusedError(status, Refusal(cause, remedy))

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from exporter.units import format_cores
-from tests.support import objects
+from tests.support import objects, pods
 from tests.support.agent import throttlescope
 from tests.support.cluster import deployment as running
 from tests.support.history import HOUR, History, container
@@ -41,7 +41,12 @@ def plan(recommend):
 
 @pytest.fixture
 def kubeconfig(cluster):
-    cluster.put(API_HPA, WORKER_HPA, SCALED)
+    proxy = {"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"cpu": "2", "memory": "1Gi"}}
+    _, meshed = running(
+        "meshed", pods.container("app", "100m"), pods.container("istio-proxy", resources=proxy)
+    )
+    meshed["metadata"]["annotations"] = {"sidecar.istio.io/status": '{"containers":["istio-proxy"]}'}
+    cluster.put(API_HPA, WORKER_HPA, SCALED, meshed)
     return f"--kubeconfig={cluster.kubeconfig}"
 
 
@@ -104,8 +109,8 @@ def test_every_workload_is_listed_and_the_totals_add_up(plan):
     assert len(workloads) == 15
     assert plan["totals"]["removable_nodes"] == 2
     assert plan["totals"]["reserved_cores"] == 8.55
-    assert plan["totals"]["recommended_reserved_cores"] == 5.65
-    assert sum(each["recommended_reserved_cores"] for each in workloads) == pytest.approx(5.65)
+    assert plan["totals"]["recommended_reserved_cores"] == 5.73
+    assert sum(each["recommended_reserved_cores"] for each in workloads) == pytest.approx(5.73)
 
 
 def test_a_prometheus_with_a_low_sample_limit_gives_the_same_plan(plan, history, tmp_path):
@@ -166,6 +171,8 @@ def check_applied(folder, plan):
     assert found["Deployment", "meshed"]["metadata"]["annotations"] == {
         "sidecar.istio.io/proxyCPU": "20m",
         "sidecar.istio.io/proxyCPULimit": "2",
+        "sidecar.istio.io/proxyMemory": "128Mi",
+        "sidecar.istio.io/proxyMemoryLimit": "1Gi",
     }
     assert len(found["Deployment", "meshed"]["spec"]["containers"]) == 1
     assert found["Deployment", "shared"]["spec"]["resources"] == {
@@ -220,7 +227,7 @@ def test_the_table_fits_80_columns(run, kubeconfig):
 def test_the_page_needs_no_other_file_and_draws_each_change(run, tmp_path):
     assert run("--format", "html", "--output", tmp_path / "plan.html").stdout == ""
     page = (tmp_path / "plan.html").read_text()
-    assert page.count('aria-label="Usage, request') == 10
+    assert page.count('aria-label="Usage, request') == 11
     assert page.count("at each limit") == 3
     assert not [text for text in ("http", "<script", "x|<b>", "nan") if text in page]
 

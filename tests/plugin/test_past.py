@@ -141,12 +141,12 @@ def test_a_stall_before_a_resize_is_not_laid_on_the_new_limit(explain):
     assert (freed["stall_ratio"], freed["limit_cores"], freed["action"]) == (0, None, "none")
 
 
-def test_a_pod_level_limit_and_a_meshs_sidecar_are_patched_where_they_are_set(explain):
+def test_a_pod_level_limit_is_patched_and_an_istio_proxy_of_unknown_memory_is_not(explain):
     assert (
         '{"spec":{"resources":{"requests":{"cpu":"100m"},"limits":{"cpu":"500m"}}}}'
         in explain("shop/pair", "--json").commands[0]
     )
-    assert '"sidecar.istio.io/proxyCPULimit":"400m"' in explain("shop/meshed", "--json").commands[0]
+    assert "would drop the memory amounts" in explain("shop/meshed", "--json").document["advice"]
 
 
 def test_what_prometheus_lacks(explain, past):
@@ -161,7 +161,7 @@ def test_what_prometheus_lacks(explain, past):
 def test_a_kubeconfig_adds_the_clusters_rules(explain, cluster):
     cluster.put(limit_range(max={"cpu": "250m"}))
     done = explain("shop/web", "--kubeconfig", cluster.kubeconfig, "--json")
-    assert done.commands == []
+    assert '"limits":{"cpu":"250m"}' in done.commands[0]
     assert "LimitRange shop/bounds would refuse a limit of 400m" in done.document["fix"]["summary"]
 
 

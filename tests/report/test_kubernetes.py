@@ -9,6 +9,8 @@ from tests.support.objects import cpu, external, hpa, limit_range, manifest, quo
 
 pytestmark = pytest.mark.slow
 
+STALLED = ("web", "db", "capped", "shared")
+
 
 @pytest.fixture
 def given(report, api_server):
@@ -29,8 +31,8 @@ def test_percentages_and_replicas_today_and_after(given):
 
     assert outcomes("web") == [(305, 7, 6, False)] * 2
     assert outcomes("uneven") == [(133, 6, 6, False), None]
-    assert outcomes("quiet") == [(9, 1, 1, False), None]
-    assert outcomes("db") == [(80, 4, 4, False), (40, 2, 2, False)]  # its request doubles with its limit
+    assert outcomes("quiet") == [(9, 1, 1, False), (16, 1, 1, False)]  # against a target of 90%
+    assert outcomes("db") == [(80, 4, 4, False), None]  # a higher request would need a target under 50%
     assert outcomes("capped") == [(100, 1, 1, False), (160, 2, 2, True)]
 
 
@@ -63,18 +65,20 @@ def test_findings(given, workload, metric, finding):
 @pytest.mark.parametrize(
     ("obstacle", "refused"),
     [
-        (limit_range(max={"cpu": "900m"}), {"db"}),
-        (limit_range(maxLimitRequestRatio={"cpu": "5"}), {"web"}),
+        (limit_range(max={"cpu": "900m"}), {"db", "shared"}),
+        (limit_range(maxLimitRequestRatio={"cpu": "2"}), {"web", "shared"}),
         (limit_range(type="Pod", max={"cpu": "100m"}), {"web", "shared", "db", "capped"}),
         (quota("limits.cpu", "10", "9650m"), {"web", "db"}),
-        (quota("requests.cpu", "10", "9900m"), {"db"}),
+        (quota("requests.cpu", "10", "9900m"), {"web", "db"}),
         (vpa("web"), {"web"}),
         (vpa("web", updatePolicy={"updateMode": "Off"}), set()),
         (vpa("web", resourcePolicy={"containerPolicies": [{"containerName": "*", "mode": "Off"}]}), set()),
     ],
 )
 def test_obstacles(given, obstacle, refused):
-    assert {name for name, workload in given(obstacle).items() if workload["obstacles"]} == refused
+    workloads = given(obstacle)
+    kinds = {name: {each["kind"] for each in workloads[name]["obstacles"]} for name in STALLED}
+    assert {name for name in STALLED if obstacle["kind"] in kinds[name]} == refused
 
 
 def test_a_malformed_object_or_a_refusal_costs_only_its_part(report, api_server):
@@ -107,7 +111,8 @@ def test_autoscalers_of_an_operators_object(report, api_server, may_list_deploym
     api_server.refusals["deployments"] = None if may_list_deployments else 403
     document = report("--kubeconfig", api_server.kubeconfig)
     web = document["workloads"]["web"]
-    found = len(web["autoscalers"]), len(web["obstacles"]), document["unmatched_autoscalers"]
+    by_a_vpa = [each for each in web["obstacles"] if each["kind"] == "VerticalPodAutoscaler"]
+    found = len(web["autoscalers"]), len(by_a_vpa), document["unmatched_autoscalers"]
     assert found == ((1, 1, []) if may_list_deployments else (0, 0, ["HPA shop/otel", "VPA shop/otel"]))
 
 

@@ -19,8 +19,7 @@ from exporter.analysis.model.curve import Target
 from exporter.answers.container import explain
 from exporter.api import listing
 from exporter.api.containers import Listing, NodeCpu
-from exporter.api.document import to_json
-from exporter.api.sampling import SamplingAccepted
+from exporter.api.document import SamplingAccepted, to_json
 from exporter.cli.main import run
 from exporter.kube.pods import parse_pod
 from exporter.kube.surroundings import Surroundings

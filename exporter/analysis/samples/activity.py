@@ -9,8 +9,7 @@ from enum import IntEnum
 from operator import gt, mul, or_
 from typing import NamedTuple
 
-from exporter.analysis.samples.intervals import TICK_SECONDS, Intervals
-from exporter.analysis.samples.marks import marks, ranges
+from exporter.analysis.samples.intervals import TICK_SECONDS, Intervals, marks, ranges
 from exporter.analysis.samples.parallelism import Reading, running_readings, stall_readings
 from exporter.analysis.samples.stalls import Stall
 from exporter.analysis.samples.waiting import find_waits

@@ -1,6 +1,6 @@
 """From cumulative samples to what happened between them, leaving out what cannot be trusted."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from operator import mul
 
@@ -114,3 +114,21 @@ def _throttled_usec(samples: Sequence[Sample], share_of_pod: float) -> list[floa
         ran = pods and samples[min(index + 1, len(samples) - 1)].usage_usec > before.usage_usec
         throttled.append(max(own, share_of_pod * pods) if ran else own)
     return throttled
+
+
+def marks(count: int, marked: Iterable[tuple[int, int]]) -> bytes:
+    """A yes or no for each interval, as bytes: they are searched far faster than a list."""
+    row = bytearray(count)
+    for start, end in marked:
+        start, end = max(0, start), min(count, end)
+        row[start:end] = b"\1" * (end - start)
+    return bytes(row)
+
+
+def ranges(row: bytes | bytearray) -> Iterator[tuple[int, int]]:
+    """The start and end of each run of ones."""
+    row = row + b"\0"
+    end = 0
+    while (start := row.find(1, end)) >= 0:
+        end = row.find(0, start)
+        yield start, end

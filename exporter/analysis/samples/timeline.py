@@ -14,10 +14,10 @@ from exporter.analysis.samples.evidence import Growth, Quotas
 from exporter.analysis.samples.intervals import (
     LONGEST_INTERVAL_USEC,
     Intervals,
+    ranges,
     since_last_change,
     unbroken_intervals,
 )
-from exporter.analysis.samples.marks import ranges
 from exporter.analysis.samples.sample import Sample
 from exporter.analysis.samples.stalls import Stall, find_stalls
 

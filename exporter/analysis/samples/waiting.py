@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from operator import or_
 
-from exporter.analysis.samples.intervals import Intervals
-from exporter.analysis.samples.marks import ranges
+from exporter.analysis.samples.intervals import Intervals, ranges
 from exporter.analysis.samples.stalls import Stall
 
 # Of an interval, and of the usage. Every wake-up waits a little, on an idle node too.

@@ -10,8 +10,7 @@ from exporter.cli import history, options
 from exporter.cli.explain import show, what_if
 from exporter.cli.options import option
 from exporter.cli.plugin import options as kubectl
-from exporter.cli.plugin.options import AgentOptions, ClusterOptions, StoreOptions
-from exporter.kube.kinds import KubectlName
+from exporter.cli.plugin.options import AgentOptions, ClusterOptions, PodOptions, StoreOptions
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -35,9 +34,7 @@ NOT_CONFIRMED = 3
 @kubectl.store
 @kubectl.agents
 def explain(
-    reference: KubectlName | None,
-    selector: str | None,
-    container: str | None,
+    pods: PodOptions,
     cluster: ClusterOptions,
     as_json: bool,
     watch: bool,
@@ -52,24 +49,24 @@ def explain(
 ) -> None:
     """Say why a workload loses time, and print a fix that was checked against the cluster.
 
-    It asks the agents, or Prometheus if they are out of reach, or --at or --window is given. --watch exits with
-    status 3 unless it could confirm that the stall has ended.
+    It asks the agents. It asks Prometheus if they are out of reach, or with --at or --window. --watch exits
+    with status 3 unless it could confirm that the stall has ended.
     """
     from exporter.answers.workload import WorkloadQuestion
     from exporter.render.commands import kubectl_command
     from exporter.sources.cluster.access import in_one_namespace, wanted_pods
     from exporter.sources.source import Question
 
-    kubectl.require_one(reference, selector, cluster)
+    pods.require_one(cluster)
     is_past = at is not None or window is not None
     if is_past and (watch or sample):
         raise click.UsageError(
-            "--watch and --sample are about the present, so they do not go with --at or --window."
+            "--watch and --sample are about the present, so they go without --at and --window."
         )
     api, namespace = cluster.connect()
-    wanted = in_one_namespace(wanted_pods(api, namespace, reference, selector, past=is_past))
+    wanted = in_one_namespace(wanted_pods(api, namespace, pods.reference, pods.selector, past=is_past))
     printed = kubectl_command(cluster.kubeconfig, cluster.context)
-    question = WorkloadQuestion(wanted, container, Question("", target, what_if), api, printed)
+    question = WorkloadQuestion(wanted, pods.container, Question("", target, what_if), api, printed)
 
     with store.opened(api, wanted.namespace) as sources:
         if not is_past:
@@ -86,14 +83,14 @@ def explain(
 
 def _report(states: "Iterator[WatchReport]", *, as_json: bool) -> None:
     from exporter.render.terminal import console, workload
-    from exporter.render.terminal.writer import Writer
+    from exporter.render.terminal.console import Writer
 
     said = None
     for state in states:
         if state.summary != said and as_json:
             options.print_json(state)
         elif state.summary != said and state.state in ("waiting", "measuring"):
-            kubectl.say(state.summary)
+            options.say(state.summary)
         said = state.summary
     if not as_json:
         workload.progress(Writer(console.output()), state)

@@ -6,9 +6,8 @@ from exporter.analysis.model.curve import Target
 from exporter.cli import options
 from exporter.cli.options import option
 from exporter.cli.plugin import options as kubectl
-from exporter.cli.plugin.options import AgentOptions, ClusterOptions, StoreOptions
+from exporter.cli.plugin.options import AgentOptions, ClusterOptions, PodOptions, StoreOptions
 from exporter.cli.top import sort
-from exporter.kube.kinds import KubectlName
 
 
 @click.command()
@@ -21,9 +20,7 @@ from exporter.kube.kinds import KubectlName
 @kubectl.store
 @kubectl.agents
 def top(
-    reference: KubectlName | None,
-    selector: str | None,
-    container: str | None,
+    pods: PodOptions,
     cluster: ClusterOptions,
     as_json: bool,
     sort: str,
@@ -44,18 +41,19 @@ def top(
     from exporter.render.terminal import console, top
     from exporter.sources.cluster.access import wanted_pods
 
-    kubectl.refuse_name_everywhere(reference, cluster)
+    pods.refuse_name_everywhere(cluster)
     api, namespace = cluster.connect()
-    wanted = wanted_pods(api, namespace, reference, selector)
+    wanted = wanted_pods(api, namespace, pods.reference, pods.selector)
     with store.opened(api, namespace) as sources:
         source, overview, warnings = sources.ask(
             agents.source(api), lambda source: source.overview(wanted, target)
         )
+    entries = (each for each in overview.entries if pods.container in (None, each.container))
     document = ClusterListing(
         source=source.name,
         timestamp_seconds=round(overview.at, 3),
         namespace=namespace,
-        containers=in_order((each for each in overview.entries if container in (None, each.container)), sort),
+        containers=in_order(entries, sort),
         unanswered=overview.unanswered,
         warnings=[*warnings, *overview.warnings],
     )
@@ -63,7 +61,6 @@ def top(
         click.echo(TypeAdapter(ClusterListing).dump_json(document, indent=2))
         return
     screen = console.output()
-    for line in top.lines(document.containers[: rows or None], screen.width, shorten=False):
-        screen.print(line, soft_wrap=True)
+    console.print_lines(screen, top.lines(document.containers[: rows or None], screen.width, shorten=False))
     for text in top.remarks(document, rows):
-        kubectl.say(text)
+        options.say(text)

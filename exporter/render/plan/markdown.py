@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from exporter.api.plan import PlanDocument, PlannedWorkload
-from exporter.render.markdown import text as escape
 from exporter.render.plan import summary
+from exporter.render.sections import escape, markdown_table
 
 
 def markdown(plan: PlanDocument, rows: int) -> str:
@@ -40,7 +40,7 @@ def _blocks(plan: PlanDocument, rows: int) -> Iterator[str]:
 
 
 def _table(workloads: Sequence[PlannedWorkload]) -> str:
-    rows = [["Workload", "Replicas", "Request", "Limit", "Time regained", "HPA target"], ["---"] * 6]
+    rows = []
     for workload in workloads:
         targets = ", ".join(
             f"{each.target_percent}% → {each.recommended_target_percent}%"
@@ -52,7 +52,7 @@ def _table(workloads: Sequence[PlannedWorkload]) -> str:
                 [escape(summary.name(workload, part)), str(workload.replicas), *summary.cells(part), targets]
             )
             targets = ""
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return markdown_table(("Workload", "Replicas", "Request", "Limit", "Time regained", "HPA target"), rows)
 
 
 def _why(workload: PlannedWorkload) -> str:

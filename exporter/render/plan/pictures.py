@@ -11,7 +11,7 @@ from exporter.advice.change import Sizing
 from exporter.analysis.model.curve import Prediction, Target
 from exporter.history.usage import Steps
 from exporter.history.usage_chart import UsageChart
-from exporter.render import charts
+from exporter.render import pages
 
 # The share of the width that shows the window. The rest shows what is proposed.
 PAST = 86
@@ -48,7 +48,7 @@ def over_time(sizing: Sizing, chart: UsageChart, steps: Steps) -> OverTime:
     series = {"highest": chart.highest, "mean": chart.mean, "limit": chart.limit, "request": chart.request}
     proposed = {"limit": sizing.proposed.limit_cores, "request": sizing.proposed.request_cores}
     known = (cores for cores in itertools.chain(*series.values()) if not math.isnan(cores))
-    axis = charts.axis(round(max(0.01, *known, *filter(None, proposed.values())), 4))
+    axis = pages.axis(round(max(0.01, *known, *filter(None, proposed.values())), 4))
     lines = {
         name: _stairs(cores, axis.end, filled=name in ("highest", "mean")) for name, cores in series.items()
     }
@@ -81,12 +81,12 @@ def over_limits(sizing: Sizing, target: Target) -> OverLimits | None:
         )
 
     wanted = load.assessment.recommendation.limit_cores
-    x_axis = charts.axis(1.25 * max(today, new or 0, wanted or 0))
+    x_axis = pages.axis(1.25 * max(today, new or 0, wanted or 0))
     first = min(today, new or today)
     limits = [first + (x_axis.end - first) * step / _CURVE_POINTS for step in range(_CURVE_POINTS + 1)]
     points = [(limit, height) for limit in limits if math.isfinite(height := value(load.predicted(limit)))]
     goal = target.latency_seconds or target.delay_ratio
-    y_axis = charts.axis(max([2 * goal, *(height for _, height in points)]))
+    y_axis = pages.axis(max([2 * goal, *(height for _, height in points)]))
     marks = {
         name: Mark(
             _x(limit, x_axis.end),

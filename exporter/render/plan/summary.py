@@ -183,7 +183,8 @@ def rest(plan: PlanDocument) -> Iterator[str]:
     yield (
         f"Requests cover {rules.request_percentile:g}% of the usage in steps of "
         f"{words.duration(rules.usage_step_seconds)}, and limits {limits[rules.limits]}. Nothing changes by "
-        f"less than {cores(rules.min_change_cores)} or {rules.min_change_ratio:.0%}, unless a limit stalls it. {history}"
+        f"less than {cores(rules.min_change_cores)} or {rules.min_change_ratio:.0%}, "
+        f"unless a limit stalls it. {history}"
     )
 
 

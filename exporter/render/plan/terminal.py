@@ -1,38 +1,34 @@
 """The plan for a terminal."""
 
-import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
 from exporter.api.plan import PlanDocument, PlannedWorkload
 from exporter.logs import printable
 from exporter.render.plan import summary
-from exporter.render.terminal.columns import columns
-
-_WIDEST = 100
+from exporter.render.terminal.layout import WIDEST, columns, wrapped
 
 
 def lines(plan: PlanDocument, rows: int, width: int) -> Iterator[Text]:
     """`rows` is the most workloads in a list, or 0 for all."""
-    width = min(width, _WIDEST)
     yield Text(summary.title(plan), "bold")
-    yield from _wrapped([summary.period(plan), *summary.totals(plan)], width)
+    yield from wrapped([summary.period(plan), *summary.totals(plan)], width)
     if plan.warnings:
         yield Text()
-        yield from _wrapped(plan.warnings, width, "yellow")
+        yield from wrapped(plan.warnings, width, "yellow")
     changed = [each for each in plan.workloads if each.changed]
     for title, workloads in (("Changes", changed), ("Held back", summary.held_back(plan))):
         if workloads:
             yield from (Text(), Text(title, "bold"))
-            yield from _table(workloads[: rows or None], width)
+            yield from _table(workloads[: rows or None], min(width, WIDEST))
             yield from _more(len(workloads), rows)
     if starvers := list(summary.starvers(plan)):
         yield from (Text(), Text("Without a limit, these could starve their neighbours", "bold"))
-        yield from _wrapped(starvers[: rows or None], width)
+        yield from wrapped(starvers[: rows or None], width)
         yield from _more(len(starvers), rows)
     yield Text()
-    yield from _wrapped(summary.rest(plan), width)
+    yield from wrapped(summary.rest(plan), width)
     if any(each.written for each in plan.workloads):
         yield Text()
         yield from _files(plan, "Wrote", width)
@@ -40,8 +36,7 @@ def lines(plan: PlanDocument, rows: int, width: int) -> Iterator[Text]:
 
 def dry_run(plan: PlanDocument, width: int) -> Iterator[Text]:
     """What goes with the diff."""
-    width = min(width, _WIDEST)
-    yield from _wrapped(plan.warnings, width, "yellow")
+    yield from wrapped(plan.warnings, width, "yellow")
     yield from _files(plan, "Would write", width)
 
 
@@ -49,11 +44,11 @@ def _files(plan: PlanDocument, verb: str, width: int) -> Iterator[Text]:
     names = summary.written_files(plan)
     yield Text(f"{verb} {summary.counted(len(names), 'file')}", "bold")
     yield from (Text(f"  {printable(name)}") for name in names)
-    yield from _wrapped(summary.differences(plan), width, "yellow")
+    yield from wrapped(summary.differences(plan), width, "yellow")
     if left := summary.left_alone(plan):
         yield from (Text(), Text("Left alone, with the values for a Helm chart", "bold"))
     for workload, why in left:
-        yield from _wrapped([f"{summary.name(workload)}: {why}."], width)
+        yield from wrapped([f"{summary.name(workload)}: {why}."], width)
         yield from (Text(f"    {line}", "dim") for line in (workload.helm_values or "").splitlines())
 
 
@@ -72,15 +67,9 @@ def _table(workloads: Sequence[PlannedWorkload], width: int) -> Iterator[Text]:
         columns(rows, styles, width, left=(1, 2), shorten=True, gap=3), below, strict=True
     ):
         yield row
-        yield from _wrapped(sentences, width, indent="  ")
+        yield from wrapped(sentences, width, indent="  ")
 
 
 def _more(count: int, rows: int) -> Iterator[Text]:
     if 0 < rows < count:
         yield Text(f"And {count - rows:,} more. Pass --rows 0 to see all.", "dim")
-
-
-def _wrapped(sentences: Iterable[str], width: int, style: str = "", indent: str = "") -> Iterator[Text]:
-    wrapper = textwrap.TextWrapper(width, indent, "  ", break_on_hyphens=False, break_long_words=False)
-    for sentence in sentences:
-        yield from (Text(line, style) for line in wrapper.wrap(printable(sentence)))

@@ -74,7 +74,8 @@ def _lost_time(rows: Sequence[_Row], report: Report) -> Section:
         return Section("Lost time", sentences=[said])
     legend = [
         "Lost is summed over replicas, and Stall is the worst replica's. "
-        "Needs is the limit for the busy time (+ means at least), and after it what the plan sets, if that differs."
+        "Needs is the limit for the busy time (+ means at least), "
+        "and after it what the plan sets, if that differs."
     ]
     if any(_limit_change(row.limit) for row in losing):
         legend.append("→ is the mean before and after a new limit.")
@@ -121,8 +122,7 @@ def _lost_row(row: _Row) -> Sequence[str]:
 
 
 def _moved(before: float | None, after: float | None) -> str:
-    amounts = ["none" if each is None else cores(each) for each in (before, after)]
-    return "→".join(dict.fromkeys(amounts))
+    return "→".join(dict.fromkeys(cores(each, "none") for each in (before, after)))
 
 
 def _changes(rows: Sequence[_Row], window_seconds: int) -> Section:

@@ -1,20 +1,26 @@
 """The output of `explain`."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 
 from rich.console import Console
 from rich.text import Text
 
 from exporter import words
-from exporter.api.explain import Explanation
+from exporter.analysis.samples.timeline import Span
+from exporter.api.explain import Explanation, Periods
 from exporter.api.listing import is_losing
 from exporter.logs import printable
 from exporter.render import curve, listing
-from exporter.render.terminal import strip, workload
+from exporter.render.terminal import workload
+from exporter.render.terminal.console import Writer
 from exporter.render.terminal.top import REPLAY
-from exporter.render.terminal.writer import Writer
 
 _BAR_CELLS = 12
+_STRIP_CELLS = 75
+_GLYPHS = {"running": ("█", "green"), "stalled": ("░", "red"), "idle": ("·", "dim")}
+_MEANINGS = {"idle": "idle or waiting for a CPU"}
 
 
 def show(console: Console, document: Explanation) -> None:
@@ -47,7 +53,7 @@ def _evidence(out: Writer, document: Explanation) -> None:
         out.prose(" ".join(document.evidence))
     if document.strip:
         out.heading("Periods", f" ({words.duration(document.strip.seconds)} of samples)")
-        for line in strip.lines(document.strip):
+        for line in _strip(document.strip):
             out.verbatim(line)
     if document.predictions:
         out.heading(curve.title(document), f" ({curve.basis(document)})")
@@ -87,3 +93,34 @@ def _fix(out: Writer, document: Explanation) -> None:
         out.console.line()
         out.verbatim(Text(f"# {printable(command.purpose)}", "dim"))
         out.verbatim(Text(printable(command.command), "cyan"))
+
+
+def _strip(strip: Periods) -> Iterator[Text]:
+    """A few periods of samples as one line of characters."""
+    step = strip.seconds / _STRIP_CELLS
+    ticks = {int(start / step) for start in strip.period_starts_seconds}
+    legible = 0 < len(ticks) <= _STRIP_CELLS / 2
+    if legible:
+        yield Text("".join("╷" if cell in ticks else " " for cell in range(_STRIP_CELLS)).rstrip(), "dim")
+    yield Text.assemble(*(_GLYPHS[state] for state in _cell_states(strip.spans, step)))
+    legend = [Text.assemble(glyph, f" {_MEANINGS.get(state, state)}") for state, glyph in _GLYPHS.items()]
+    yield Text("   ").join(legend + [Text.assemble(("╷", "dim"), " new period")] * legible)
+
+
+def _cell_states(spans: list[Span], step: float) -> list[str]:
+    states = []
+    for cell in range(_STRIP_CELLS):
+        covered = defaultdict(float, idle=0.0)
+        for span in spans:
+            overlap = min(span.end_seconds, (cell + 1) * step) - max(span.start_seconds, cell * step)
+            covered[span.state] += max(0, overlap)
+        states.append(max(covered, key=covered.__getitem__))
+    # A run far shorter than a cell still earns one, or a tight limit would look like a full stop.
+    for run, following in pairwise(spans):
+        if run.state == "running" and following.state == "stalled":
+            first, last = (
+                min(int(edge / step), _STRIP_CELLS - 1) for edge in (run.start_seconds, run.end_seconds)
+            )
+            if "running" not in states[first : last + 1]:
+                states[first] = "running"
+    return states

@@ -9,7 +9,7 @@ from exporter.api.containers import ClusterListing, Entry, Listing
 from exporter.api.listing import is_losing, loss
 from exporter.logs import printable
 from exporter.render import listing
-from exporter.render.terminal.columns import columns
+from exporter.render.terminal.layout import columns
 
 _HEADINGS = ("CONTAINER", "STALL", "WAIT", "THROT", "USE", "REQ", "LIMIT", "CAUSE", "NEEDS")
 _MOST_REMARKS = 5

@@ -9,8 +9,9 @@ from exporter import words
 from exporter.api.containers import Entry
 from exporter.api.explain import Explanation, WatchReport
 from exporter.render.terminal import top
-from exporter.render.terminal.columns import columns
-from exporter.render.terminal.writer import Writer
+from exporter.render.terminal.console import Writer
+from exporter.render.terminal.layout import columns
+from exporter.words import cores
 from exporter.workload.facts import Event, Timeline
 
 _MOST_LINES = 8
@@ -84,7 +85,7 @@ def _chart(found: Timeline, top_ratio: float, levels: str) -> Iterator[Text]:
 
 def _what(event: Event) -> str:
     if event.kind == "limit":
-        return f"limit changed from {_limit(event.from_cores)} to {_limit(event.to_cores)}"
+        return f"limit changed from {cores(event.from_cores, 'none')} to {cores(event.to_cores, 'none')}"
     return f"restart in {event.pod}" if event.kind == "restart" else f"rollout, starting with {event.pod}"
 
 
@@ -112,7 +113,7 @@ def progress(out: Writer, state: WatchReport) -> None:
         rows.append(_measured("before", state.before))
     if then := state.predicted:
         ratios = words.percent(then.stall_ratio), words.percent(then.delay_ratio)
-        rows.append(("predicted", _limit(then.limit_cores), *ratios, ""))
+        rows.append(("predicted", cores(then.limit_cores, "none"), *ratios, ""))
     if state.after:
         rows.append(_measured("so far" if state.state == "measuring" else "after", state.after))
     if len(rows) > 1:
@@ -123,13 +124,5 @@ def progress(out: Writer, state: WatchReport) -> None:
 
 def _measured(name: str, entry: Entry) -> tuple[str, str, str, str, str]:
     ratios = words.percent(entry.stall_ratio), words.percent(entry.delay_ratio)
-    return (
-        name,
-        _limit(entry.binding_limit_cores or entry.quota_cores),
-        *ratios,
-        words.cores(entry.usage_cores),
-    )
-
-
-def _limit(cores: float | None) -> str:
-    return words.cores(cores) if cores else "none"
+    limit = cores(entry.binding_limit_cores or entry.quota_cores, "none")
+    return name, limit, *ratios, cores(entry.usage_cores)

@@ -9,8 +9,8 @@ from multiprocessing.pool import ThreadPool
 from exporter.analysis.model.curve import ENOUGH_SECONDS, Target
 from exporter.api import listing
 from exporter.api.containers import Entry, EntryOnNode, Listing, SourceName, Unanswered
+from exporter.api.document import SamplingAccepted
 from exporter.api.explain import Explanation
-from exporter.api.sampling import SamplingAccepted
 from exporter.errors import UserError
 from exporter.httpclient import Credentials
 from exporter.kube import discovery, lookup

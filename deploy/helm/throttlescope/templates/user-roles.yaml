@@ -10,7 +10,7 @@ metadata:
   labels: {{- include "throttlescope.labels" (list . nil) | nindent 4 }}
 rules:
   - apiGroups: [""]
-    resources: [pods, services, limitranges, resourcequotas, replicationcontrollers, nodes]
+    resources: [pods, services, limitranges, resourcequotas, replicationcontrollers, namespaces, nodes]
     verbs: [get, list]
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets, replicasets]

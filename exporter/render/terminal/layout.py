@@ -1,10 +1,14 @@
-"""Plain columns that fit a width."""
+"""Columns, sentences and sections that fit a width."""
 
-from collections.abc import Collection, Iterator, Sequence
+import textwrap
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from rich.text import Text
 
 from exporter.logs import printable
+from exporter.render.sections import Section
+
+WIDEST = 100
 
 
 def columns(
@@ -32,3 +36,25 @@ def columns(
             for index, (cell, size) in enumerate(zip(cells, widths, strict=True), start=1)
         )
         yield Text((" " * gap).join([name.ljust(room), *padded]).rstrip(), style)
+
+
+def lines(sections: Iterable[Section], width: int) -> Iterator[Text]:
+    for index, section in enumerate(sections):
+        if index:
+            yield Text()
+        yield Text(section.title, "bold")
+        if section.rows:
+            rows = [[heading.upper() for heading in section.headings], *section.rows]
+            left = [column for column, heading in enumerate(section.headings) if heading in section.wordy]
+            yield from columns(rows, ["dim"] + [""] * len(section.rows), width, left=left, gap=2)
+        yield from wrapped(section.sentences, width, break_words=True)
+
+
+def wrapped(
+    sentences: Iterable[str], width: int, style: str = "", indent: str = "", *, break_words: bool = False
+) -> Iterator[Text]:
+    wrapper = textwrap.TextWrapper(
+        min(width, WIDEST), indent, "  ", break_on_hyphens=False, break_long_words=break_words
+    )
+    for sentence in sentences:
+        yield from (Text(line, style) for line in wrapper.wrap(printable(sentence)))
