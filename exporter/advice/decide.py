@@ -96,7 +96,7 @@ def _frees(workload: Workload, found: Fit) -> bool:
 
 
 def _lacks_room(found: Fit) -> bool:
-    return any(each.objection.startswith(("no_room", "no_node")) for each in found.obstacles)
+    return any(each.objection.startswith(("no_room", "no_node", "crowds_out")) for each in found.obstacles)
 
 
 def _growth(workload: Workload, pod: Pod) -> list[float]:

@@ -15,13 +15,17 @@ from exporter.kube.model import Pod, Replica, Side
 from exporter.kube.surroundings import Node
 from exporter.workload.workload import Workload
 
+# Of a node, which a larger pod leaves free. Nobody knows where the new pods of other workloads will land.
+_MARGIN = 0.15
+
 
 class Room:
     def __init__(self, workloads: Sequence[Workload], nodes: Sequence[Node]) -> None:
         """For one cluster."""
         self._quotas, self.nodes = _Quotas(), _Nodes(nodes)
         for each in workloads:
-            self.nodes.keep_room_for(each, each.pod)
+            if not (each.pods or each.is_gone):
+                self.book(each, each.pod, may_free=True)  # unlike its template, that pod has the overhead
 
     def obstacles(self, workload: Workload, pod: Pod) -> list[Obstacle]:
         """In an incident, a pod that does not grow can be resized even if its rollout has to wait."""
@@ -109,32 +113,33 @@ class _Nodes:
     def __init__(self, nodes: Sequence[Node]) -> None:
         self._nodes = {node.name: node for node in nodes if node.allocatable_cores}
         self._free = {each.name: (each.allocatable_cores or 0) - (each.reserved_cores or 0) for each in nodes}
-        self._kept: dict[str, float] = defaultdict(float)  # for workloads that have no pod now
-        self._allowed: dict[str, list[str]] = {}  # by the key of a placement
+        self._free_if_staying = dict(self._free)  # if no new pod goes to another node than the old one
+        self._allowed: dict[str, dict[str, Node]] = {}  # by the key of a placement
+        self._kept: dict[str, float] = defaultdict(float)  # the largest pod that starts later
 
     def free_on(self, node: str | None) -> float:
-        return round(self._free[node], 3) if node in self._nodes else math.inf
-
-    def keep_room_for(self, workload: Workload, pod: Pod) -> None:
-        """On the fullest node that has it, which the scheduler fills last."""
-        if not (workload.pods or workload.is_gone):
-            fitting = [each for each in self._allowed_for(workload) if self._free[each] >= pod.reserved_cores]
-            if name := min(fitting, key=self.free_on, default=None):
-                self._kept[name] = max(self._kept[name], pod.reserved_cores)
+        """Nothing counts on a pod to leave its node, or to stay there."""
+        if node not in self._nodes:
+            return math.inf
+        return round(min(self._free[node], self._free_if_staying[node]), 3)
 
     def obstacles(self, workload: Workload, pod: Pod) -> Iterator[Obstacle]:
         size, extra, counts = pod.reserved_cores, workload.extra_pods, Counter(p.node for p in workload.pods)
         grows = size > workload.pod.reserved_cores
+        if size and (taken := self._crowded_out(workload, size)):
+            yield Obstacle("Node", taken[0], "crowds_out", asked=size, allowed=taken[1])
         if not (self._nodes and size and (grows or extra)):
             return
         # A rollout that grows is fullest at its end, and any other at its first step.
         freed = self._held(workload.pods if grows else ())
+        allowed, is_daemon = self._allowed_for(workload), workload.name.workload_kind == "DaemonSet"
+        needs_margin = grows and not is_daemon and len(allowed) > 1
 
         def room(name: str) -> float:
-            return max(0, round(self._free[name] + freed[name] - self._kept[name] * bool(counts), 3))
+            margin = min(size, _MARGIN * (self._nodes[name].allocatable_cores or 0)) * needs_margin
+            return max(0, round(self.free_on(name) + freed[name] - margin, 3))
 
-        allowed = self._allowed_for(workload)
-        if workload.name.workload_kind == "DaemonSet":
+        if is_daemon:
             # It may still be on its way to a node, unless today's pod does not fit there either.
             known = [name for name in allowed if workload.surroundings.placement and self._nodes[name].labels]
             own = [name for name in self._nodes if name in counts]
@@ -144,29 +149,53 @@ class _Nodes:
                 yield Obstacle("Node", tightest, "no_room_on_node", asked=needed, allowed=room(tightest))
             return
         missing: float = max(1, counts.total() * grows + extra)
-        for name in allowed:
-            by_the_rest = counts[name] * grows + self._more_pods(workload, self._nodes[name], counts[name])
-            if (missing := missing - min(math.floor(round(room(name) / size, 6)), by_the_rest)) <= 0:
+        for name, node in allowed.items():
+            by_the_rest = counts[name] * grows + self._more_pods(workload, node, counts[name])
+            if (missing := missing - min(_times(size, room(name)), by_the_rest)) <= 0:
                 return
         roomiest = max(allowed, key=room, default="")
         yield Obstacle("Node", roomiest, "no_node", asked=size, allowed=room(roomiest) if roomiest else None)
 
     def book(self, workload: Workload, pod: Pod) -> None:
-        """Like the scheduler, it puts each new pod on the node that has the largest share free."""
+        """Like the scheduler, it spreads the new pods, and prefers the node with the largest share free."""
+        placed = Counter[str]()
 
-        def share_left(name: str) -> float:
-            return (self._free[name] - pod.reserved_cores) / (self._nodes[name].allocatable_cores or 1)
+        def score(name: str) -> tuple[bool, int, float]:
+            left = self._free[name] - pod.reserved_cores
+            return left >= 0, -placed[name], left / (self._nodes[name].allocatable_cores or 1)
 
-        self.keep_room_for(workload, pod)
-        allowed = [] if workload.name.workload_kind == "DaemonSet" else self._allowed_for(workload)
-        emptiest = heapq.nlargest(len(workload.pods), allowed, key=share_left)
+        allowed = {} if workload.name.workload_kind == "DaemonSet" else self._allowed_for(workload)
+        emptiest = heapq.nlargest(len(workload.pods), allowed, key=score)
         for replica in workload.pods:
             for name, cores in self._held([replica]).items():
                 self._free[name] += cores
                 emptiest.append(name)
-            chosen = max(emptiest, key=share_left) if allowed else replica.node
+                if (left := self._free_if_staying[name] + cores - pod.reserved_cores) > -0.0005:
+                    self._free_if_staying[name] = left
+            chosen = max(emptiest, key=score) if allowed else replica.node
             if chosen in self._nodes and self._nodes[chosen].reserved_cores is not None:
                 self._free[chosen] -= pod.reserved_cores
+                placed[chosen] += 1
+        starts_one = workload.extra_pods or not workload.pods
+        if starts_one and any(self.free_on(name) >= pod.reserved_cores for name in allowed):
+            self._kept[_key(workload)] = max(self._kept[_key(workload)], pod.reserved_cores)
+
+    def _crowded_out(self, workload: Workload, size: float) -> tuple[str, float] | None:
+        """A node and a kept pod, if the scheduler could put the new pods wherever that pod still fits."""
+        most = 1 if workload.name.workload_kind == "DaemonSet" else len(workload.pods)
+        freed = self._held(workload.pods)
+        for key, kept in self._kept.items():
+            left, last = len(workload.pods), None
+            for last in (name for name in self._allowed[key] if self.free_on(name) >= kept):
+                room = self.free_on(last) + freed[last]
+                left -= (needed := _times(size, room - kept) + 1)
+                is_allowed = last in self._allowed_for(workload)
+                if left < 0 or needed > min(most, _times(size, room)) or not is_allowed:
+                    break
+            else:
+                if last:
+                    return last, kept
+        return None
 
     def _held(self, replicas: Sequence[Replica]) -> dict[str, float]:
         held: dict[str, float] = defaultdict(float)
@@ -183,9 +212,18 @@ class _Nodes:
             return most
         return min(most, max(0, node.memory_bytes - node.reserved_memory_bytes) // around.pod_memory_bytes)
 
-    def _allowed_for(self, workload: Workload) -> list[str]:
-        placement = workload.surroundings.placement
-        if (key := placement.key if placement else "") not in self._allowed:
-            allowed = (node for node in self._nodes.values() if not placement or placement.allows(node))
-            self._allowed[key] = [node.name for node in allowed]
+    def _allowed_for(self, workload: Workload) -> dict[str, Node]:
+        if (key := _key(workload)) not in self._allowed:
+            place = workload.surroundings.placement
+            self._allowed[key] = {
+                name: node for name, node in self._nodes.items() if not place or place.allows(node)
+            }
         return self._allowed[key]
+
+
+def _key(workload: Workload) -> str:
+    return placement.key if (placement := workload.surroundings.placement) else ""
+
+
+def _times(size: float, room: float) -> int:
+    return math.floor(round(room / size, 6))

@@ -1,5 +1,6 @@
 """The answer of `report`, and the verdict of --max-stall."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from exporter.advice.decide import decide
@@ -14,11 +15,11 @@ from exporter.workload.workload import Workload
 
 
 def make_report(reader: WorkloadReader, max_stall: float | None) -> Report:
-    workloads, entries, tally = [], {}, document.Tally()
+    workloads, entries, tally = [], {}, Counter[str]()
     for judged in reader:
         workloads.append(judged.workload)
         entries[judged.workload.name] = document.workload(judged)
-        tally.add(each for pod in judged.history.pods.values() for each in pod.cgroups.values())
+        tally += document.tally(judged)
     changed = (
         document.with_change(entries[each.workload.name], each) for each in decide(workloads, reader.nodes())
     )
@@ -33,7 +34,7 @@ def make_report(reader: WorkloadReader, max_stall: float | None) -> Report:
         warnings=reader.warnings,
         unread_kinds=sorted(cluster.unread) if cluster else None,
         unmatched_autoscalers=list(_unmatched(cluster, workloads)) if cluster else [],
-        sampling=tally.sampling(),
+        sampling=document.sampling(tally),
         workloads=sorted(
             changed,
             key=lambda each: (-(each.lost_seconds or 0), each.namespace, each.workload, each.cluster or ""),

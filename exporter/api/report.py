@@ -8,7 +8,7 @@ from exporter.analysis.model.curve import State
 from exporter.api.document import SCHEMA_VERSION, Document
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(frozen=True, slots=True)
 class Sampling:
     containers: int
     """All that were seen in the window, each replica counted."""

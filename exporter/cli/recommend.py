@@ -112,7 +112,7 @@ def recommend(source: history.HistoryOptions, chosen: PlanOptions) -> None:
     from exporter.answers.plan import make_plan
     from exporter.gitops import delivery, files
     from exporter.gitops.rewrite import Rewrite
-    from exporter.render.plan.document import document, rules
+    from exporter.render.plan.document import document
     from exporter.render.terminal import console
 
     reader = source.open_reader(
@@ -133,8 +133,7 @@ def recommend(source: history.HistoryOptions, chosen: PlanOptions) -> None:
     elif edits_files and chosen.output:
         rewrite = delivery.as_component(changes, chosen.output)
     warnings += [f"{name} was not read: {why}." for name, why in rewrite.unread.items()]
-    chosen_rules = rules(reader.policy, reader.steps, chosen.core_price)
-    plan = document(changes, totals, chosen_rules, reader.steps, warnings, rewrite.outcomes)
+    plan = document(changes, totals, reader, chosen.core_price, warnings, rewrite.outcomes)
 
     if chosen.dry_run:
         for file, text in rewrite.texts.items():

@@ -19,7 +19,8 @@ from exporter.logs import log
 if TYPE_CHECKING:
     from exporter.api.containers import Listing
     from exporter.httpclient import Credentials
-    from exporter.sources.source import ListingSource
+    from exporter.sources.agent import AgentSource
+    from exporter.sources.node import FollowedNode, NodeSource
 
 REFRESH_SECONDS = 2
 SAMPLE_SECONDS = 10
@@ -72,7 +73,7 @@ def top(
         console.print_lines(screen, top.lines(document.containers, screen.width, shorten=False))
 
 
-def _agent(url: str | None, credentials: "Credentials", *, in_its_pod: bool) -> "ListingSource | None":
+def _agent(url: str | None, credentials: "Credentials", *, in_its_pod: bool) -> "AgentSource | None":
     """The agent in this pod has watched for longer than we could, and asking it takes little memory."""
     if not (url or in_its_pod):
         return None
@@ -89,7 +90,7 @@ def _agent(url: str | None, credentials: "Credentials", *, in_its_pod: bool) -> 
     return None
 
 
-def _this_node(node: NodeOptions, target: Target | None, *, live: bool) -> "ListingSource":
+def _this_node(node: NodeOptions, target: Target | None, *, live: bool) -> "NodeSource | FollowedNode":
     from exporter.render.terminal import console
     from exporter.sources.node import FollowedNode, NodeSource
 

@@ -32,6 +32,7 @@ _SENTENCES = {
     "old ones takes {asked} more of {side}s.cpu, and {left}",
     "no_node": "Its nodes lack room for its pods at {asked} each, with a rollout's extra pod{roomiest}",
     "no_room_on_node": "A DaemonSet must fit every node: it needs {asked}, and {name} has {allowed}",
+    "crowds_out": "At {asked}, its pods could take the room on {name} that a later pod of {allowed} needs",
     "overwritten": "{it} would overwrite the {side} of {who}",
     "target_range": "{it} bounds the request: to scale at the same usage as today, its target would have to "
     f"leave the range of {LOWEST_TARGET}% to {HIGHEST_TARGET}%",

@@ -1,9 +1,8 @@
 """What a command may ask of a source, and what it finds."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from exporter.analysis.model.curve import Target
-from exporter.api.containers import Listing
 from exporter.api.explain import Explanation
 from exporter.workload.facts import Facts, Timeline
 from exporter.workload.workload import Workload
@@ -20,7 +19,3 @@ class Finding(NamedTuple):
     workload: Workload
     described: Explanation | None = None  # by its agent, which knows more than the facts hold
     timeline: Timeline | None = None
-
-
-class ListingSource(Protocol):
-    def listing(self, target: Target | None) -> Listing: ...

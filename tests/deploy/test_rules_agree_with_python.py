@@ -81,7 +81,8 @@ def test_the_same_pods_stand_in_for_their_containers(both):
     }
     read = {
         (name, container_name): cgroup.spent.stall_ratio
-        for workload in reader.workloads()
+        for _, part in reader.parts()
+        for workload in part
         for name, pod in workload.pods.items()
         for container_name, cgroup in pod.cgroups.items()
     }

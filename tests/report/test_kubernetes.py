@@ -133,7 +133,7 @@ def test_with_objects_as_a_real_api_server_stores_them(printed, lab_api):
     finally:
         lab_api.kubectl("delete", "namespace", "odd")
     said = " ".join(table.split())
-    assert "odd/api 50% 1 100%: wants 2 100%: wants 2" in said
+    assert "odd/api 50% 1 100%: wants 2 -" in said  # the change is withheld
     assert "LimitRange odd/bounds would refuse a limit of 400m for container app" in said
     assert (
         "ResourceQuota odd/budget would refuse it: it takes 200m more of limits.cpu, and 100m is left."

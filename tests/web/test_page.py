@@ -5,6 +5,7 @@ from playwright.sync_api import sync_playwright
 
 from tests.support.agent import serving
 from tests.support.programs import require
+from tests.support.waiting import eventually_passes
 
 VIEWS = ["/", "/container?target=shop/pod-limit"]
 
@@ -53,6 +54,17 @@ def test_from_the_ranking_to_the_fix(visit, demo):
     assert today["y"] < recommended["y"]
     assert "kubectl -n shop patch deployment/bursty" in page.inner_text(".fix")
     assert not page.locator("form, button").count()
+
+
+def test_containers_that_share_a_limit_show_it_as_their_pods_and_get_one_fix(visit, demo):
+    def agree():
+        a, b = (visit(demo, f"/container?target=shop/pod-limit/{name}") for name in "ab")
+        assert "Its pod\u2019s limit" in a.inner_text("main")
+        assert "binds next" not in b.inner_text(".fix")
+        assert "Raise the pod's limit from 50m" in a.inner_text(".fix")
+        assert a.inner_text(".fix") == b.inner_text(".fix")
+
+    eventually_passes(agree)  # new samples may come between the two visits
 
 
 @pytest.mark.parametrize("path", VIEWS)

@@ -9,15 +9,22 @@ from exporter.advice.change import LEAST_CHANGE_CORES, LEAST_CHANGE_SHARE, Chang
 from exporter.advice.totals import PlanTotals
 from exporter.api.document import SCHEMA_VERSION, rounded
 from exporter.api.plan import PlanDocument, PlannedContainer, PlannedWorkload, PlanRules, Written
-from exporter.history.usage import Steps
+from exporter.history.workloads import WorkloadReader
 from exporter.kube.fields import ObjectName
 from exporter.render import autoscalers, obstacles
 from exporter.render.plan import reasons
-from exporter.workload.policy import Policy
 
 
-def rules(policy: Policy, steps: Steps, core_price: float | None) -> PlanRules:
-    return PlanRules(
+def document(
+    changes: Sequence[Change],
+    totals: PlanTotals,
+    reader: WorkloadReader,
+    core_price: float | None,
+    warnings: Sequence[str],
+    written: Mapping[ObjectName, Written],
+) -> PlanDocument:
+    policy, steps, several = reader.policy, reader.steps, len(reader.fleet.clusters) > 1
+    rules = PlanRules(
         target_delay_ratio=policy.target.delay_ratio if policy.target.latency_seconds is None else None,
         target_latency_seconds=policy.target.latency_seconds,
         limits=policy.limits,
@@ -28,30 +35,14 @@ def rules(policy: Policy, steps: Steps, core_price: float | None) -> PlanRules:
         min_change_ratio=LEAST_CHANGE_SHARE,
         core_price=core_price,
     )
-
-
-def document(
-    changes: Sequence[Change],
-    totals: PlanTotals,
-    rules: PlanRules,
-    steps: Steps,
-    warnings: Sequence[str],
-    written: Mapping[ObjectName, Written],
-) -> PlanDocument:
-    several = len({each.workload.name.cluster for each in changes}) > 1
-    workloads = (
-        _workload(
-            each, written.get(each.workload.manifest_name) if each.resizes else None, with_cluster=several
-        )
-        for each in changes
-    )
+    workloads = (_workload(each, written, with_cluster=several) for each in changes)
     return PlanDocument(
         SCHEMA_VERSION, steps.window, steps.end, rules, totals, tuple(warnings), tuple(workloads)
     )
 
 
-def _workload(change: Change, written: Written | None, *, with_cluster: bool) -> PlannedWorkload:
-    workload = change.workload
+def _workload(change: Change, files: Mapping[ObjectName, Written], *, with_cluster: bool) -> PlannedWorkload:
+    workload, written = change.workload, files.get(change.workload.manifest_name) if change.resizes else None
     containers = {name: _container(each, change) for name, each in change.sizings.items()}
     return PlannedWorkload(
         name="/".join(workload.name[0 if with_cluster else 1 : 3]),

@@ -1,14 +1,15 @@
 """The report's entries: first from each workload's history, which is then dropped, then from its change."""
 
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 from exporter.advice.change import Change, Sizing
 from exporter.api.document import rounded
 from exporter.api.report import LimitEntry, NodeEntry, ObstacleEntry, ReservedPerPod, Sampling, WorkloadEntry
 from exporter.history import reservation
-from exporter.history.fleet import CgroupHistory, PodHistory
+from exporter.history.fleet import PodHistory
 from exporter.history.workloads import Judged
 from exporter.kube.kinds import HPA, VPA
 from exporter.kube.surroundings import Node
@@ -19,32 +20,21 @@ from exporter.render.report import limits
 AnyLimit = TypeVar("AnyLimit", bound=LimitEntry)
 
 
-@dataclass
-class Tally:
-    containers: int = 0
-    held_back: int = 0
-    sampled: int = 0
-    lost_seconds: float = 0
-    sampled_lost_seconds: float = 0
+def tally(judged: Judged) -> Counter[str]:
+    """What `sampling` needs of a history. Counters can be added up, so the times are whole milliseconds."""
+    found = Counter[str]()
+    for each in (each for pod in judged.history.pods.values() for each in pod.cgroups.values()):
+        found["containers"] += 1
+        found["held_back"] += any(count.cause != "contention" for count in each.causes)
+        found["sampled"] += each.was_sampled
+        found["lost"] += (lost := round(1000 * each.spent.stalled_seconds))
+        found["lost_by_sampled"] += lost * each.was_sampled
+    return found
 
-    def add(self, cgroups: Iterable[CgroupHistory]) -> None:
-        for each in cgroups:
-            lost = each.spent.stalled_seconds
-            self.containers += 1
-            self.held_back += any(count.cause != "contention" for count in each.causes)
-            self.sampled += each.was_sampled
-            self.lost_seconds += lost
-            self.sampled_lost_seconds += lost * each.was_sampled
 
-    def sampling(self) -> Sampling:
-        return Sampling(
-            containers=self.containers,
-            held_back=self.held_back,
-            sampled=self.sampled,
-            lost_time_ratio=rounded(self.sampled_lost_seconds / self.lost_seconds)
-            if self.lost_seconds
-            else None,
-        )
+def sampling(of: Counter[str]) -> Sampling:
+    share = rounded(of["lost_by_sampled"] / of["lost"]) if of["lost"] else None
+    return Sampling(of["containers"], of["held_back"], of["sampled"], share)
 
 
 def workload(judged: Judged) -> WorkloadEntry:

@@ -58,6 +58,25 @@ def test_a_raise_leaves_room_for_every_replica(commands):
     assert "Node" in answer.document["held_by"]
 
 
+def beside_a_cron_job(small_cores):
+    """Its next pod of one core can run only on the small node, where the scheduler may also put `web`."""
+    job = Workload("job", [Container(1, 1)], kind="CronJob", life=(0, 600), spec={"nodeSelector": {"a": "b"}})
+    nodes = [Node("small", small_cores, 8, labels={"a": "b"}), Node("large")]
+    return Scene([web(Container(2.5, 0.5), node="large"), job], nodes=nodes)
+
+
+@given(tight=beside_a_cron_job(3))
+def test_a_raise_cannot_take_the_only_node_of_a_cron_job(commands):
+    answer = commands.recommend()
+    assert answer.request == 2
+    assert "a later pod of 1 needs" in answer.reasons
+
+
+@given(roomy=beside_a_cron_job(4))
+def test_a_raise_may_share_that_node(commands):
+    assert commands.recommend().request == 2.5
+
+
 def daemon_set(small_cores, *neighbours):
     """It uses 2.2 cores on two large nodes, and 50m on twenty others."""
     nodes = [

@@ -43,6 +43,12 @@ def ended_at_a_lower_bound(answer):
     return any(each["limit_reason"] == "raised_at_least" or was_capped(each) for each in parts)
 
 
+def waited_for_pods_to_move(plan, name):
+    """A plan cannot know where the new pods of other workloads land, so it does not count on their room."""
+    others_move = any(answer.changes for other, answer in plan.items() if other != name)
+    return others_move and "Node" in plan[name].document["held_by"]
+
+
 @given(**SCENES)
 def test_explain_and_report_propose_what_recommend_does(commands, scene):
     report = commands.report()
@@ -73,5 +79,6 @@ def test_most_plans_change_something_and_a_second_plan_changes_nothing(plans, pa
         for seed, plan in second.items()
         for name, answer in plan.items()
         if answer.applied != answer.workload and not ended_at_a_lower_bound(first[seed][name])
+        if not waited_for_pods_to_move(first[seed], name)
     }
     assert changed_again == {}

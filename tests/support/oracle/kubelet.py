@@ -55,7 +55,7 @@ class Kubelet:
         self._thread = threading.Thread(target=self._run, daemon=True)
 
     def __enter__(self):
-        self._version = self._api.get("/api/v1/pods", limit=1)["metadata"]["resourceVersion"]
+        self._list()
         self._thread.start()
         return self
 
@@ -76,19 +76,32 @@ class Kubelet:
             self._error = error
             self._stopped.set()
 
+    def _list(self):
+        found, pods = self._api.get("/api/v1/pods", labelSelector=self._selector), defaultdict(dict)
+        for item in found["items"]:
+            self._note(item, pods)
+        self._pods, self._version = pods, found["metadata"]["resourceVersion"]
+
     def _watch(self):
         query = {"watch": 1, "labelSelector": self._selector, "resourceVersion": self._version}
         with closing(self._api.stream("/api/v1/pods", silence_seconds=2, **query)) as events:
             for event in filter(None, events):
-                assert event["type"] != "ERROR", event["object"]
-                metadata, pod = event["object"]["metadata"], Pod.of(event["object"])
-                self._version, known = metadata["resourceVersion"], self._pods[metadata["namespace"]]
+                if event["type"] == "ERROR":  # a busy server forgets a version within seconds
+                    assert event["object"]["reason"] == "Expired", event["object"]
+                    self._list()
+                    return
+                metadata = event["object"]["metadata"]
+                self._version = metadata["resourceVersion"]
                 if event["type"] == "DELETED":
-                    known.pop(pod.uid, None)
+                    self._pods[metadata["namespace"]].pop(metadata["uid"], None)
                 else:
-                    before, known[pod.uid] = known.get(pod.uid), pod
-                    if pod.node and pod != before:
-                        self._tend(Writer(self._api, metadata["namespace"]), pod)
+                    self._note(event["object"], self._pods)
+
+    def _note(self, item, pods):
+        pod, namespace = Pod.of(item), item["metadata"]["namespace"]
+        before, pods[namespace][pod.uid] = pods[namespace].get(pod.uid), pod
+        if pod.node and pod != before:
+            self._tend(Writer(self._api, namespace), pod)
 
     def _tend(self, writer, pod):
         """The uid guards a StatefulSet's next pod, which has the same name."""
