@@ -60,7 +60,7 @@ LimitReason = Literal[
 ]
 Objection = Literal[
     # Of an annotation
-    "off", "mistake", "out_of_bounds",
+    "off", "mistake", "out_of_bounds", "bound_missed",
     # Of the pod
     "changed", "invalid", "qos", "exclusive_cpus", "injected", "mesh_limit", "mesh_memory",
     # Of its history
@@ -199,8 +199,8 @@ class Change:
     actions: Mapping[str | None, Action]  # for each load
     scalings: tuple[Scaling, ...]
     obstacles: tuple[Obstacle, ...]
-    needs_room_from: tuple[WorkloadName, ...]  # it fits only once these have shrunk
     delivery: Delivery
+    needs_room_from: tuple[WorkloadName, ...]  # it fits only once these have shrunk
 
     @property
     def resizes(self) -> list[Sizing]:

@@ -50,10 +50,8 @@ def _of_amounts(workload: Workload, name: str | None, new: Amounts) -> Iterator[
         yield Obstacle("Pod", "", "changed", "limits", name)
     if workload.may_have_own_cpus(name) and request % 1:
         yield Obstacle("Pod", "", "exclusive_cpus", "limits", name)
-    if request >= most:  # the team's own decision to give it less than it uses
-        return
     needed = min(least_request(load.use), round(limit - 0.001, 3)) if load and load.use else 0
-    if request < min(today, needed):
+    if request < min(today, needed, most):  # a team may decide to give it less than it uses
         yield Obstacle("History", "", "starved", "requests", name, request, needed)
     if limit < (needed := least_limit(workload, name)):
         yield Obstacle("History", "", "too_slow", "limits", name, limit, needed)

@@ -1,5 +1,6 @@
 """The one decision: want, fit and check, for each workload in turn, so that the changes fit together."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from exporter.advice.change import Change, Delivery, Sizing, differs
@@ -32,7 +33,8 @@ class _Turns:
     def __init__(self, workloads: Sequence[Workload], nodes: Sequence[Node]) -> None:
         self._workloads, self._room = workloads, Room(workloads, nodes)
         self._without_cuts = Room(workloads, nodes)  # tells which changes count on others
-        self._cut: list[WorkloadName] = []
+        self._cuts: dict[str, list[WorkloadName]] = defaultdict(list)  # by namespace
+        self._cuts_on: dict[str | None, list[WorkloadName]] = defaultdict(list)  # of requests, by node
 
     def changes(self) -> Iterator[Change]:
         growths = {each.name: _growth(each, _wanted_pod(each)) for each in self._workloads}
@@ -61,29 +63,36 @@ class _Turns:
         is_changed = found.amounts != workload.pod.amounts
         pod = workload.pod.resized(found.amounts) if is_changed else workload.pod
         sizings = {name: _sizing(workload, name, found) for name in found.amounts if name != ""}
-        delivery = _delivery(workload, pod, self._room) if is_changed else Delivery("none", "none")
+        scalings = tuple(scaling(workload, hpa, pod) for hpa in workload.surroundings.hpas)
+        # A request must not move without its HPA's target, and an owner would undo that.
+        is_owned = any(each.moved and each.hpa.owner and not each.hpa.scaled_object for each in scalings)
+        has_commands = is_changed and not is_owned
         return Change(
             workload,
             pod,
             sizings,
             {name: action(workload, name) for name in workload.loads},
-            tuple(scaling(workload, hpa, pod) for hpa in workload.surroundings.hpas),
+            scalings,
             found.obstacles,
+            _delivery(workload, pod, self._room) if has_commands else Delivery("none", "none"),
             self._book(workload, workload.surroundings.with_defaults(pod)) if is_changed else (),
-            delivery,
         )
 
     def _book(self, workload: Workload, pod: Pod) -> tuple[WorkloadName, ...]:
         """Returns the workloads whose cuts it counts on."""
         lacking = {each.kind for each in self._without_cuts.obstacles(workload, pod)}
-        cuts = (each for each in self._cut if "Node" in lacking or each.namespace == workload.name.namespace)
-        needed = tuple(cuts) if lacking else ()
+        needed = list(self._cuts[workload.name.namespace]) if "ResourceQuota" in lacking else []
+        if "Node" in lacking:
+            nodes = self._room.nodes.roomiest_for(workload)
+            needed += [name for node in nodes for name in self._cuts_on[node]]
         # A change that we cannot write may never be made, so nothing counts on it.
         self._room.book(workload, pod, may_free=not workload.owner)
         self._without_cuts.book(workload, pod, may_free=False)
         if min(_growth(workload, pod)) < 0 and not workload.owner:
-            self._cut.append(workload.name)
-        return needed
+            self._cuts[workload.name.namespace].append(workload.name)
+            for node in {each.node for each in workload.pods if pod.reserved_cores < each.pod.reserved_cores}:
+                self._cuts_on[node].append(workload.name)
+        return tuple(dict.fromkeys(needed))
 
 
 def _wanted_pod(workload: Workload) -> Pod:

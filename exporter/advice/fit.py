@@ -54,6 +54,10 @@ def fit(workload: Workload, room: Room) -> Fit:
             name: each._replace(request_cores=today[name].request_cores) for name, each in wants.items()
         }
         amounts, _ = _furthest(workload, limits, room)
+    for name, each in amounts.items():
+        bound = _Bounds(*policy.request_range(name)).hold(request := each.request_cores or 0)
+        if request and bound != request:
+            met.append(Obstacle("Annotation", "", "bound_missed", "requests", name, request, bound))
     return Fit(wanted, wants, amounts, tuple(dict.fromkeys(met)))
 
 
@@ -145,6 +149,9 @@ def _alone(workload: Workload, name: str | None, wanted: Want, shares: Mapping[S
     least = [least_limit(workload, name), *(limit_to_scale_up(workload, hpa, name) for hpa in around.hpas)]
     is_ours = wanted.request_reason in ("from_use", "close_enough", "held_back", "follows_limit")
     chosen = _Bounds(*workload.policy.request_range(name)) if is_ours else _Bounds()
+    if is_tied:  # a bound on the request must not cut the limit
+        is_kept = workload.policy.limits == "keep"
+        chosen = _Bounds() if is_kept else chosen._replace(most=max(chosen.most, today.limit_cores or 0))
 
     limit, share = wanted.limit_cores, shares.get("limits", 1)
     if limit and limit <= chosen.least and not is_tied and workload.policy.limits != "keep":

@@ -24,7 +24,7 @@ class Room:
         """For one cluster."""
         self._quotas, self.nodes = _Quotas(), _Nodes(nodes)
         for each in workloads:
-            if not (each.pods or each.is_gone):
+            if not (each.pods or each.is_gone) and (each.kind.is_job or each.surroundings.hpas):
                 self.book(each, each.pod, may_free=True)  # unlike its template, that pod has the overhead
 
     def obstacles(self, workload: Workload, pod: Pod) -> list[Obstacle]:
@@ -123,12 +123,17 @@ class _Nodes:
             return math.inf
         return round(min(self._free[node], self._free_if_staying[node]), 3)
 
+    def roomiest_for(self, workload: Workload) -> list[str | None]:
+        """Its own nodes, and enough others for all of its pods."""
+        others = heapq.nlargest(len(workload.pods) + 1, self._allowed_for(workload), key=self.free_on)
+        return [*(each.node for each in workload.pods), *others]
+
     def obstacles(self, workload: Workload, pod: Pod) -> Iterator[Obstacle]:
         size, extra, counts = pod.reserved_cores, workload.extra_pods, Counter(p.node for p in workload.pods)
         grows = size > workload.pod.reserved_cores
         if size and (taken := self._crowded_out(workload, size)):
             yield Obstacle("Node", taken[0], "crowds_out", asked=size, allowed=taken[1])
-        if not (self._nodes and size and (grows or extra)):
+        if not (self._nodes and size and (grows or (extra and self._allowed_for(workload)))):
             return
         # A rollout that grows is fullest at its end, and any other at its first step.
         freed = self._held(workload.pods if grows else ())

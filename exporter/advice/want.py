@@ -118,6 +118,8 @@ def _limit(workload: Workload, name: str | None, *, may_remove: bool) -> tuple[f
         in_place = today if workload.is_tied(name) else max(today, load.cpus or 0)
         return None if may_remove else in_place, "no_limit_would_do"
     lowest = _lowest_limit(workload, load, most) if name and most and state == "estimate" else today
+    if policy.is_brief or load.use_is_lower_bound:  # the request must not fall with it
+        lowest = max(lowest, round((workload.pod.amounts[name].request_cores or 0) + 0.01, 3))
     return (lowest, "lowered") if lowest < today and differs(today, lowest) else (today, "meets_target")
 
 

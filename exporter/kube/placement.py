@@ -55,6 +55,10 @@ class _Toleration(KubeShape):
         return is_about_it and (self.operator == "Exists" or self.value == taint.value)
 
 
+class _Container(KubeShape):
+    limits: Annotated[dict[str, JsonValue], at("resources", "limits")] = {}  # noqa: RUF012
+
+
 class Placement(KubeShape):
     """What the scheduler and a quota's scopes read in a pod's spec."""
 
@@ -64,14 +68,20 @@ class Placement(KubeShape):
     ] = ()
     anti_affinity: Annotated[JsonValue, at("affinity", "podAntiAffinity", _REQUIRED)] = None
     tolerations: tuple[_Toleration, ...] = ()
+    containers: tuple[_Container, ...] = ()
     priority_class_name: str = ""
     priority: int | None = None
     active_deadline_seconds: int | None = None
 
     @cached_property
+    def devices(self) -> list[str]:
+        """The extended resources that it needs, such as nvidia.com/gpu."""
+        return sorted(name for each in self.containers for name in each.limits if "/" in name)
+
+    @cached_property
     def key(self) -> str:
         """The same for all pods that may run on the same nodes."""
-        return repr((self.node_selector, self.terms, self.tolerations))
+        return repr((self.node_selector, self.terms, self.tolerations, self.devices))
 
     def allows(self, node: Node) -> bool:
         """A node whose labels are not known may be the right one."""
@@ -79,6 +89,7 @@ class Placement(KubeShape):
             return True
         return (
             self.node_selector.items() <= labels.items()
+            and node.resources.issuperset(self.devices)
             and (not self.terms or any(term.chooses(labels, node.name) for term in self.terms))
             and all(any(each.tolerates(taint) for each in self.tolerations) for taint in node.taints)
         )

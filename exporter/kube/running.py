@@ -80,5 +80,6 @@ def parse_node(item: Json) -> Node:
         cores and cores / 1000,
         labels=metadata.get("labels") or {},
         taints=tuple(each for each in taints if each.effect != "PreferNoSchedule"),
+        resources=frozenset(name for name, amount in (allocatable or {}).items() if amount != "0"),
         memory_bytes=memory and memory / 1000,
     )

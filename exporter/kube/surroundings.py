@@ -32,6 +32,7 @@ class Node:
     cluster: str = ""
     labels: Mapping[str, str] | None = None
     taints: tuple[Taint, ...] = ()  # those that keep pods away
+    resources: frozenset[str] = frozenset()  # of which it has some
     memory_bytes: float | None = None  # that its DaemonSets leave for other pods
     reserved_memory_bytes: float = 0  # by those other pods
 

@@ -60,7 +60,7 @@ def _autoscaler(scaling: Scaling) -> Check:
     name, metric = f"HPA {hpa.namespace}/{hpa.name}", next(iter(scaling.targets), None)
     if metric is None:
         return Check("hpa", "passed", f"{name} does not scale on a percentage of CPU.")
-    where = f" in ScaledObject {hpa.scaled_object}" if hpa.scaled_object else ""
+    where = f" in {hpa.owner.kind} {hpa.owner.name}" if hpa.owner else ""
     retarget = "".join(f" To scale as today, set the target{where} to {n}%." for n in scaling.moved.values())
     if today.percent is None or after.percent is None:
         unknown = f"The percentage of {name} is unknown: a request is missing, or a replica was not measured."

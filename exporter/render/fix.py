@@ -109,6 +109,8 @@ def _new_limit(facts: Facts, change: Change, action: Action) -> str:
         text = f"Raise {whose} from {cores(load.assessment.limit_cores)} to {enough}."
         return f"{text} That limit is the sum of its containers' limits: change those."
     today, limit = sizing.today.limit_cores, sizing.proposed.limit_cores
+    if action == "could_lower_limit" and (limit is None or limit > (today or 0)):
+        return f"It meets the target. To follow its policy, {whose} goes {_span(today, limit)}."
     if action == "could_lower_limit":
         text = f"No change is needed. For the load that was seen, {whose} could drop from {cores(today)} to"
         return (

@@ -13,6 +13,7 @@ _SENTENCES = {
     "off": "The annotation throttlescope/plan is off for it",
     "mistake": "{name}. The workload is left alone until that is fixed",
     "out_of_bounds": "An annotation holds the request of {who} at {allowed}",
+    "bound_missed": "An annotation asks for a request of {allowed} for {who}, but it gets {asked}",
     "changed": "It has changed since these figures: {who} now has other amounts, or is about to",
     "invalid": "The API server would refuse it: a request would pass its limit, or a container its pod",
     "qos": "The pod must stay {qos}, so it keeps a limit that suits that class",
@@ -30,7 +31,7 @@ _SENTENCES = {
     "no_room": "{it} would refuse it{scoped}: it takes {asked} more of {side}s.cpu, and {left}",
     "no_room_for_rollout": "{it} would block a rollout or a later pod{scoped}: starting a new pod beside the "
     "old ones takes {asked} more of {side}s.cpu, and {left}",
-    "no_node": "Its nodes lack room for its pods at {asked} each, with a rollout's extra pod{roomiest}",
+    "no_node": "Its nodes lack CPU or memory for its pods and a rollout's extra one at {asked}{roomiest}",
     "no_room_on_node": "A DaemonSet must fit every node: it needs {asked}, and {name} has {allowed}",
     "crowds_out": "At {asked}, its pods could take the room on {name} that a later pod of {allowed} needs",
     "overwritten": "{it} would overwrite the {side} of {who}",
@@ -75,7 +76,7 @@ def remedy(obstacle: Obstacle) -> str | None:
         "over_ratio": "First raise its maxLimitRequestRatio, or the request.",
         "no_room": more,
         "no_room_for_rollout": more,
-        "no_node": "First free CPU, or add a node.",
+        "no_node": "First make room, or add a node.",
         "overwritten": "First take this container's CPU out of that VPA, or change its policy instead.",
         "qos": "If it can be Burstable, lower its request first.",
     }.get(obstacle.objection)

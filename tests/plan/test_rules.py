@@ -7,9 +7,11 @@ import pytest
 
 from exporter.advice.change import differs
 from exporter.advice.check import check
+from exporter.advice.decide import decide
 from exporter.advice.room import Room
 from exporter.advice.totals import totals
 from exporter.kube.model import Replica
+from exporter.kube.placement import Placement
 from exporter.kube.surroundings import Node, Surroundings
 from tests.support.objects import cpu, hpa, limit_range, quota, vpa
 from tests.support.workloads import DAY, sized, together, workload
@@ -178,6 +180,46 @@ def test_limits_are_kept_or_removed_on_request():
     assert one(sized(0.1, 0.4, 0.5, cause="saturated"), limits="remove").sizings["app"].may_starve_others
     refused = one(container, limits="remove", around=[quota("limits.cpu", "20", "1")])
     assert (amounts(refused), objections(refused)[0]) == ((0.1, 1), "needs_limit")
+
+
+def test_a_bound_on_requests_does_not_cut_a_guaranteed_limit_and_a_missed_bound_is_named():
+    bounded = {"bounds": ({"max-request": 0.5},)}
+    change = together(workload(sized(0.4, 1.5, 1.5, needs=2.5), qos="Guaranteed", policy=bounded))["web"]
+    assert amounts(change) == (1.5, 1.5)
+    assert "bound_missed" in objections(change)
+
+
+def test_a_request_that_must_not_fall_does_not_fall_with_the_limit():
+    assert amounts(one(sized(0.1, 1, 2, needs=0.25, has_waited=True))) == (1, 1.01)
+
+
+def test_a_pod_with_a_gpu_grows_only_as_far_as_a_node_with_one():
+    made = workload(sized(3, 3.2, 3.2, needs=6), kind="StatefulSet", qos="Guaranteed", replicas=1)
+    gpu = Placement.model_validate({"containers": [{"resources": {"limits": {"nvidia.com/gpu": "1"}}}]})
+    nodes = [
+        Node("gpu", 3.9, labels={}, resources=frozenset({"nvidia.com/gpu"})),
+        Node("plain", 16, labels={}),
+    ]
+    with_gpu = replace(made, surroundings=replace(made.surroundings, placement=gpu))
+    assert [amounts(decide([each], nodes)[0]) for each in (made, with_gpu)] == [(6, 6), (3.9, 3.9)]
+
+
+def test_no_command_moves_a_request_without_the_target_of_an_operators_hpa():
+    owned = hpa("web", cpu(60))
+    owned["metadata"]["ownerReferences"] = [{"kind": "App", "name": "web", "controller": True}]
+    ways = [one(sized(0.8, 1), around=[each]).delivery.workload for each in (hpa("web", cpu(60)), owned)]
+    assert ways == ["patch", "none"]
+
+
+def test_a_change_needs_only_the_cuts_on_the_nodes_where_it_may_run():
+    def on(node, name, container):
+        made = workload(container, name=name, kind="StatefulSet", replicas=1)
+        around = replace(made.surroundings, placement=Placement(nodeSelector={"pool": node}))
+        return replace(made, replicas=[Replica(name, node, made.pod)], surroundings=around)
+
+    workloads = [on("a", "web", sized(2, 1)), on("a", "near", sized(1, 3)), on("b", "far", sized(1, 3))]
+    changes = decide(workloads, [Node(name, 4, 4, labels={"pool": name}) for name in "ab"])
+    assert [name.workload for each in changes for name in each.needs_room_from] == ["near"]
 
 
 def test_the_totals_count_replicas_init_containers_and_memory():
