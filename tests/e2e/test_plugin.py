@@ -158,7 +158,7 @@ def test_the_alerts_command_gives_a_fix_that_is_safe_and_that_watch_confirms(adm
     ceiling = limit_range(max={"cpu": "150m"})
     pay.create(ceiling | {"metadata": {"name": "bounds"}})
     text, commands = eventually_passes(lambda: printed(command), PATIENCE)
-    assert commands == []
+    assert ['"limits":{"cpu":"150m"}' in each for each in commands] == [True, True]
     assert "its maximum is 150m" in " ".join(text.split())
     pay.kubectl("delete", "limitrange/bounds")
 
