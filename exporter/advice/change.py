@@ -109,10 +109,6 @@ class Resize:
     def moves_request(self) -> bool:
         return self.proposed.request_cores != self.today.request_cores
 
-    @property
-    def removes_limit(self) -> bool:
-        return self.proposed.limit_cores is None and self.today.limit_cores is not None
-
 
 @dataclass(frozen=True, slots=True)
 class Sizing(Resize):
@@ -146,7 +142,7 @@ class Sizing(Resize):
     def may_starve_others(self) -> bool:
         """Whether it loses its limit, and is known to want clearly more than it reserves."""
         load, request = self.load, self.proposed.request_cores or 0
-        if not (load and load.use and self.removes_limit):
+        if not (load and load.use and self.today.limit_cores and not self.proposed.limit_cores):
             return False
         return load.is_capped or (load.use.peak > request and differs(request, load.use.peak))
 

@@ -52,7 +52,8 @@ class _Turns:
                 queue, count, waiting = waiting, len(waiting), []
                 for workload in queue:
                     found = fit(workload, self._room) if min(growths[workload.name]) < 0 else None
-                    if found and _frees(workload, found) and not (is_patient and _lacks_room(found)):
+                    frees = found and min(_growth(workload, workload.pod.resized(found.amounts))) < 0
+                    if found and frees and not (is_patient and _lacks_room(found)):
                         yield self._accept(workload, found)
                     else:
                         waiting.append(workload)
@@ -98,10 +99,6 @@ class _Turns:
 def _wanted_pod(workload: Workload) -> Pod:
     wants = {name: want(workload, name) for name in workload.pod.amounts}
     return workload.pod.resized(as_wanted(workload, wants))
-
-
-def _frees(workload: Workload, found: Fit) -> bool:
-    return min(_growth(workload, workload.pod.resized(found.amounts))) < 0
 
 
 def _lacks_room(found: Fit) -> bool:

@@ -138,7 +138,7 @@ class _Nodes:
         # A rollout that grows is fullest at its end, and any other at its first step.
         freed = self._held(workload.pods if grows else ())
         allowed, is_daemon = self._allowed_for(workload), workload.name.workload_kind == "DaemonSet"
-        needs_margin = grows and not is_daemon and len(allowed) > 1
+        needs_margin = grows and not is_daemon and len(self._nodes) > 1
 
         def room(name: str) -> float:
             margin = min(size, _MARGIN * (self._nodes[name].allocatable_cores or 0)) * needs_margin

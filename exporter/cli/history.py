@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from exporter.cli import options
+from exporter.cli import access, options
 from exporter.cli.options import Decorator, option
 
 if TYPE_CHECKING:
@@ -73,12 +73,6 @@ def prometheus(*, required: bool = True) -> Decorator:
     return option("--prometheus", required=required, metavar="URL", help=help)
 
 
-def window(default: str) -> Decorator:
-    return option(
-        "--window", type=duration, default=default, metavar="DURATION", help="How far to look back."
-    )
-
-
 end = option("--end", type=moment, metavar="TIME", help=f"End the window then, not now: {_TIMES}.")
 at = option("--at", type=moment, metavar="TIME", help=f"Look at the past: {_TIMES}.")
 # It has no variable, as THROTTLESCOPE_WINDOW is meant for `report` and `recommend`.
@@ -137,5 +131,11 @@ class HistoryOptions:
         return WorkloadReader(fleet, cluster, Policy(self.target or fleet.agents_target, **policy))
 
 
-# It goes below those options, which each command lists in the order of its own help.
-as_source = options.bundle("source", HistoryOptions)
+def source(default: str) -> Decorator:
+    """With this default for the window."""
+    window = option(
+        "--window", type=duration, default=default, metavar="DURATION", help="How far to look back."
+    )
+    of_series = prometheus(), window, end, namespace, selector, cluster_label
+    of_cluster = options.kubeconfig, options.context, options.target(default=None), access.credentials
+    return options.bundle("source", HistoryOptions, *of_series, *of_cluster)

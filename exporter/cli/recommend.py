@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 import click
 
-from exporter.cli import access, history, options
+from exporter.cli import history, options
 from exporter.cli.options import option
 from exporter.errors import UserError
 
@@ -54,15 +54,7 @@ class PlanOptions:
 
 
 @click.command()
-@history.prometheus()
-@history.end
-@history.namespace
-@history.selector
-@history.cluster_label
-@options.kubeconfig
-@options.context
-@history.window("7d")
-@options.target(default=None)
+@history.source("7d")
 @option(
     "--limits",
     type=click.Choice(["size", "keep", "remove"]),
@@ -100,9 +92,7 @@ class PlanOptions:
 )
 @option("--write", type=click.Path(exists=True, path_type=Path), help="Edit the manifests there in place.")
 @option("--dry-run", is_flag=True, help="Print the diff, and edit no manifest.")
-@access.credentials
 @options.bundle("chosen", PlanOptions)
-@history.as_source
 def recommend(source: history.HistoryOptions, chosen: PlanOptions) -> None:
     """Plan every workload's CPU request, limit and HPA target, and write them into Git.
 

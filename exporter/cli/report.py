@@ -2,7 +2,7 @@
 
 import click
 
-from exporter.cli import access, history, options
+from exporter.cli import history, options
 from exporter.cli.options import option
 from exporter.logs import log
 
@@ -10,14 +10,7 @@ THRESHOLD_PASSED = 3
 
 
 @click.command()
-@history.prometheus()
-@history.window("1h")
-@history.end
-@history.namespace
-@history.selector
-@history.cluster_label
-@options.kubeconfig
-@options.context
+@history.source("1h")
 @option("--format", "layout", type=click.Choice(["table", "markdown", "json"]), default="table")
 @options.as_json
 @option("--rows", type=click.IntRange(0), default=10, metavar="N", help="Rows in each ranking; 0 for all.")
@@ -27,9 +20,6 @@ THRESHOLD_PASSED = 3
     metavar="RATIO",
     help="Exit with status 3 if a container was stalled for more of its time than this.",
 )
-@options.target(default=None)
-@access.credentials
-@history.as_source
 def report(
     source: history.HistoryOptions, layout: str, as_json: bool, rows: int, max_stall: float | None
 ) -> None:

@@ -51,7 +51,7 @@ class FleetReader:
             label = self.scope.selection.cluster_label
             raise UserError(
                 f"Prometheus holds {len(self.clusters)} clusters, and {why}",
-                f"Choose it with --selector, such as {label}={self.clusters[-1]}",
+                f"Choose it with --selector, such as {label}={self.clusters[-1]} (the plugin's --series)",
             )
 
     def parts(self) -> Iterator[tuple[Scope, list[WorkloadHistory]]]:

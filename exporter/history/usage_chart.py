@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from exporter.history.prometheus import Point
-from exporter.history.usage import Gauge, PooledUsage, Steps, Usage, UsageReader
+from exporter.history.usage import PooledUsage, Steps, Usage, UsageReader
 from exporter.kube.kinds import WorkloadName
 
 _COLUMNS = 84
@@ -45,15 +45,9 @@ UsageCharts = dict[tuple[WorkloadName, str | None], UsageChart]  # by workload a
 
 
 def charts(reader: UsageReader, usage: Mapping[WorkloadName, Usage], steps: Steps) -> UsageCharts:
-    def gauges(*names: str) -> list[dict[WorkloadName, Gauge]]:
-        return [reader.gauge(name, _COLUMNS) for name in names]
-
-    of_containers = gauges("container_request_cores", "container_limit_cores")
-    of_pods = (
-        gauges("pod_reserved_cores", "pod_quota_cores")
-        if any(None in each for each in usage.values())
-        else []
-    )
+    of_containers = [reader.gauge(f"container_{side}_cores", _COLUMNS) for side in ("request", "limit")]
+    has_pods = any(None in each for each in usage.values())
+    of_pods = [reader.gauge(f"pod_{side}_cores", _COLUMNS) for side in ("reserved", "quota") if has_pods]
     return {
         (name, container): UsageChart.of(
             each,

@@ -197,11 +197,11 @@ def test_a_pod_with_a_gpu_grows_only_as_far_as_a_node_with_one():
     made = workload(sized(3, 3.2, 3.2, needs=6), kind="StatefulSet", qos="Guaranteed", replicas=1)
     gpu = Placement.model_validate({"containers": [{"resources": {"limits": {"nvidia.com/gpu": "1"}}}]})
     nodes = [
-        Node("gpu", 3.9, labels={}, resources=frozenset({"nvidia.com/gpu"})),
+        Node("gpu", 5, labels={}, resources=frozenset({"nvidia.com/gpu"})),
         Node("plain", 16, labels={}),
     ]
     with_gpu = replace(made, surroundings=replace(made.surroundings, placement=gpu))
-    assert [amounts(decide([each], nodes)[0]) for each in (made, with_gpu)] == [(6, 6), (3.9, 3.9)]
+    assert [amounts(decide([each], nodes)[0]) for each in (made, with_gpu)] == [(6, 6), (4.25, 4.25)]
 
 
 def test_no_command_moves_a_request_without_the_target_of_an_operators_hpa():

@@ -77,7 +77,7 @@ def test_a_request_that_fits_on_no_node(ask):
     tainted = node("control", "8", taints=[{"effect": "NoSchedule"}])
     kinds, said = ask(*web, pod("neighbour", container("app", "7700m"), namespace="pay"), tainted)
     assert kinds == []
-    assert "The roomiest, node-a, has 300m for it" in said["room"]
+    assert "The roomiest, node-a, has 0 for it" in said["room"]  # its 300m are less than the margin
     kinds, said = ask(node("node-b", "8"))
     assert kinds == ["patch"]
     assert "too little to resize" in said["room"]

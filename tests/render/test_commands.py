@@ -215,7 +215,7 @@ def stored_limit(stored, name):
     ("workload", "name", "limit", "count"),
     [
         pytest.param(deployment(LIMITED), "app", 0.6, 2, id="burstable"),
-        pytest.param(deployment(LIMITED), "app", 0.05, 2, id="below its request"),
+        pytest.param(deployment(LIMITED), "app", 0.15, 2, id="lowered"),
         pytest.param(deployment(LIMITED), "app", None, 1, id="removed"),
         pytest.param(deployment({"containers": [guaranteed()]}), "app", 0.6, 2, id="guaranteed"),
         pytest.param(deployment(SIDECAR), "s", 0.6, 2, id="sidecar"),

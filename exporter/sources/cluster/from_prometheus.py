@@ -92,12 +92,7 @@ class HistorySource:
         for selection in tries:
             with suppress(NoSeriesError):
                 fleet = FleetReader(prometheus, selection, self._window)
-                clusters, label = fleet.clusters, selection.cluster_label
-                if len(clusters) > 1:
-                    raise UserError(
-                        f"Prometheus has these pods in {len(clusters)} clusters",
-                        f"Choose one with --selector (the plugin's --series) {label}={clusters[-1]}",
-                    )
+                fleet.require_one_cluster("these pods are in each")
                 return fleet
         cause = f"Prometheus has no figures of {wanted} at {words.clock(prometheus.at)}"
         if wanted.reference:
