@@ -1,123 +1,38 @@
-"""What each container used while it was ready and past its start-up, pooled over a workload's replicas."""
+"""Reads what each container used while it was ready and past its start-up, from any kind of series."""
 
 import math
-from array import array
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from exporter.history.fleet import WorkloadHistory
-from exporter.history.prometheus import Labels, Matrix, Point, TooLargeError
-from exporter.history.scope import Scope
-from exporter.history.selection import matcher
-from exporter.kube.kinds import KINDS, WorkloadName, kind_of
-from exporter.workload.load import Use
-from exporter.workload.workload import Peak
-
-STEP_SECONDS = 300
+from exporter.history.pooled import PooledUsage, Steps, Usage
+from exporter.history.prometheus import Labels, Prometheus, TooLargeError
+from exporter.kube.kinds import WorkloadName, kind_of
 
 # Far under Prometheus's default of 50 million samples. It is the command's own memory that sets this.
 MOST_POINTS = 200_000
-_MOST_STEPS = 2500
-_FEWEST_STEPS = 4
 # A series' first step covers only a moment of its life, so the second can still hold its start-up.
-_YOUNG_STEPS = 2
-_LAST_STEPS = 3  # in which a higher use is more than a moment
+YOUNG_STEPS = 2
+_MOST_STEPS = 2500
+
+_Pod = tuple[WorkloadName, str]
 
 
-@dataclass(frozen=True)
-class Steps:
-    """The window in parts. Each is known by the time at which it ends."""
+class UsageQueries(NamedTuple):
+    """How one kind of series tells the usage of some workloads, at each step."""
 
-    window: int
-    end: float
-    seconds: int
-    count: int
-
-    @classmethod
-    def of(cls, scope: Scope) -> "Steps":
-        window, two_scrapes = round(scope.seconds), round(2 * scope.longest_scrape_seconds)  # for a rate
-        seconds = max(1, two_scrapes, min(STEP_SECONDS, window // _FEWEST_STEPS))
-        return cls(window, scope.end, seconds, max(1, window // seconds))
-
-    def time(self, index: int) -> float:
-        return self.end - (self.count - 1 - index) * self.seconds
-
-    def index(self, time: float) -> int:
-        return self.count - 1 - round((self.end - time) / self.seconds)
+    workload_of: Callable[[Labels], WorkloadName | None]  # None for a series that was not asked for
+    rates: str  # by pod and container, which may have several series
+    unsteady: str | None = None  # the pods that were unready or starting
+    starts: str | None = None  # by container, the CPU seconds that a start took
 
 
-@dataclass
-class PooledUsage:
-    """Of one container, or of whole pods. The arrays have one entry for each step."""
-
-    total: "array[float]"
-    highest: "array[float]"  # of one replica
-    replicas: "array[int]"
-    occurrences: Counter[float] = field(default_factory=Counter)  # by cores, in whole millicores
-    start_up_peak: float = 0  # in the steps that are left out
-    start_up_cpu_seconds: float = 0
-
-    @classmethod
-    def empty(cls, steps: Steps) -> "PooledUsage":
-        return cls(
-            array("d", [0]) * steps.count, array("d", [0]) * steps.count, array("l", [0]) * steps.count
-        )
-
-    def add(self, cores_by_step: Mapping[int, float]) -> None:
-        self.occurrences.update(cores_by_step.values())
-        total, highest, replicas = self.total, self.highest, self.replicas
-        for step, cores in cores_by_step.items():
-            total[step] += cores
-            replicas[step] += 1
-            if cores > highest[step]:
-                highest[step] = cores
-
-    def use(self, steps: Steps, share: float) -> Use | None:
-        """`share` is that of the steps which a request is to cover."""
-        if not (seen := [step for step, replicas in enumerate(self.replicas) if replicas]):
-            return None
-        hour, count = max(1, 3600 // steps.seconds), self.occurrences.total()
-        hours = (slice(first, first + hour) for first in range(seen[0], seen[-1] + 1, hour))
-        highest = [self.highest[step] for step in seen]
-        return Use(
-            sized=_quantile(self.occurrences, share),
-            median=_quantile(self.occurrences, 0.5),
-            peak=max(self.occurrences),
-            busiest_hour=max(sum(self.total[each]) / max(1, sum(self.replicas[each])) for each in hours),
-            busiest_replica=_quantile(Counter(highest), share),
-            lately=max(_quantile(Counter(highest[-24 * hour :]), share), min(highest[-_LAST_STEPS:])),
-            steps=count,
-            seconds=count * steps.seconds,
-            span_seconds=(seen[-1] - seen[0] + 1) * steps.seconds,
-            most_replicas=max(self.replicas),
-            start_up_peak=self.start_up_peak,
-            start_up_cpu_seconds=self.start_up_cpu_seconds,
-        )
-
-
-def _quantile(occurrences: Counter[float], share: float) -> float:
-    """The smallest usage that this share of the steps stays within."""
-    left = math.ceil(round(share * occurrences.total(), 6))
-    return next(cores for cores in sorted(occurrences) if (left := left - occurrences[cores]) <= 0)
-
-
-Usage = dict[str | None, PooledUsage]  # by container; None is the whole pod
-Gauge = dict[str | None, list[Point]]
-
-
-def peak_of(usage: Usage) -> Peak | None:
-    containers = {name: each for name, each in usage.items() if name and each.occurrences}
-    if not containers:
-        return None
-    totals = list(map(sum, zip(*(each.total for each in containers.values()), strict=True)))
-    step = totals.index(max(totals))
-    replicas = max(each.replicas[step] for each in containers.values())
-    return (
-        Peak(replicas, {name: each.total[step] / replicas for name, each in containers.items()})
-        if replicas
-        else None
-    )
+@dataclass(slots=True)
+class _Replica:
+    steady: dict[int, float] = field(default_factory=dict)  # cores, by step
+    left_out: dict[int, float] = field(default_factory=dict)
 
 
 def points_of(workload: WorkloadHistory, steps: Steps) -> int:
@@ -129,92 +44,85 @@ def points_of(workload: WorkloadHistory, steps: Steps) -> int:
 class UsageReader:
     """For workloads that are few enough to be read together."""
 
-    def __init__(self, scope: Scope, steps: Steps, names: Collection[WorkloadName]) -> None:
-        self._source, self._selection = scope.prometheus, scope.selection
-        self._scope, self._series = scope, scope.only(names).series
-        self._steps, self._names = steps, set(names)
+    def __init__(self, prometheus: Prometheus, steps: Steps, sources: Sequence[UsageQueries]) -> None:
+        """A step that several sources have counts once, as the first of them has it."""
+        self._prometheus, self._steps, self._sources = prometheus, steps, sources
 
-    def usage(
-        self, points: float, whole_pods: Iterable[WorkloadName], starting: Collection[WorkloadName]
-    ) -> dict[WorkloadName, Usage]:
-        """`points` is how many to expect.
-
-        For `whole_pods`, each pod's sum is pooled too. For `starting`, the work of a start is measured.
-        """
+    def usage(self, points: float, whole_pods: Collection[WorkloadName]) -> dict[WorkloadName, Usage]:
+        """`points` is how many to expect. For `whole_pods`, each pod's sum is pooled too."""
         found: dict[WorkloadName, Usage] = defaultdict(dict)
-        count, summed = self._steps.count, set(whole_pods)
+        count = self._steps.count
         length = max(1, min(_MOST_STEPS, math.floor(count * MOST_POINTS / max(1, points))))
         parts = [range(first, min(count, first + length)) for first in range(0, count, length)]
         while parts:
             part = parts.pop()
             try:
-                starts = self._starts(part, starting) if starting else []
-                self._pool(part, summed, found)
+                starts, replicas = self._starts(part), self._replicas(part)
             except TooLargeError:
                 if len(part) == 1:
                     raise
                 parts += [part[: len(part) // 2], part[len(part) // 2 :]]
                 continue
-            for labels, works in starts:
-                if pooled := found.get(self._selection.workload_of(labels), {}).get(labels.get("container")):
-                    pooled.start_up_cpu_seconds = max(pooled.start_up_cpu_seconds, 0, *(w for _, w in works))
+            self._pool(replicas, whole_pods, found)
+            for name, container, seconds in starts:
+                if pooled := found.get(name, {}).get(container):
+                    pooled.start_up_cpu_seconds = max(pooled.start_up_cpu_seconds, seconds)
         return found
 
-    def gauge(self, name: str, count: int) -> dict[WorkloadName, Gauge]:
-        """At about `count` times, as the highest of the replicas."""
-        steps, found = self._steps, defaultdict[WorkloadName, Gauge](dict)
-        stride = max(1, steps.count // count) * steps.seconds
-        start = steps.end - (steps.end - steps.time(0)) // stride * stride
-        highest = f"max {self._selection.by('container')} ({self._narrow(self._series(name))})"
-        for labels, points in self._source.query_range(highest, start, steps.end, stride):
-            found[self._selection.workload_of(labels)][labels.get("container")] = points
-        return found
+    def _starts(self, part: range) -> list[tuple[WorkloadName, str, float]]:
+        span = self._steps.time(part[0]), self._steps.time(part[-1]), self._steps.seconds
+        return [
+            (name, labels.get("container", ""), max((seconds for _, seconds in points), default=0))
+            for source in self._sources
+            if source.starts
+            for labels, points in self._prometheus.query_range(source.starts, *span)
+            if (name := source.workload_of(labels))
+        ]
 
-    def _starts(self, part: range, names: Collection[WorkloadName]) -> Matrix:
-        """A start can end within a step. Its work is what a young counter holds beyond its steady rate."""
-        step, interval = self._steps.seconds, self._scope.longest_scrape_seconds
-        counter = self._scope.only(names).series("container_usage_seconds_total")
-        rate, earlier = f"rate({counter}[{step}s])", f"last_over_time({counter}[{step}s] offset {3 * step}s)"
-        new = f"({counter} - {rate} * count_over_time({counter}[{4 * step}s]) * {interval}) unless {earlier}"
-        # A restarted container keeps its series, and its counter starts again.
-        again = f"({counter} - {rate} * {step}) and resets({counter}[{2 * step}s]) > 0"
-        highest = f"max {self._selection.by('container')} ({self._narrow(f'({new}) or ({again})')})"
-        return self._source.query_range(highest, self._steps.time(part[0]), self._steps.time(part[-1]), step)
-
-    def _pool(self, part: range, summed: set[WorkloadName], into: dict[WorkloadName, Usage]) -> None:
+    def _replicas(self, part: range) -> dict[tuple[_Pod, str], _Replica]:
         steps = self._steps
         # A few steps more, to tell a series that starts in this part from one that continues.
-        span = steps.time(part[0] - _YOUNG_STEPS), steps.time(part[-1]), steps.seconds
-        unsteady = {
-            self._pod(labels): {steps.index(at) for at, _ in points}
-            for labels, points in self._source.query_range(self._unsteady(), *span)
-        }
-        replicas: Matrix = self._source.query_range(self._rates(), *span)
+        span = steps.time(part[0] - YOUNG_STEPS), steps.time(part[-1]), steps.seconds
+        unsteady: dict[_Pod, set[int]] = defaultdict(set)
+        for source in self._sources:
+            for labels, points in (
+                self._prometheus.query_range(source.unsteady, *span) if source.unsteady else ()
+            ):
+                if name := source.workload_of(labels):
+                    unsteady[name, labels.get("pod", "")].update(steps.index(at) for at, _ in points)
 
-        pods: dict[tuple[WorkloadName, str], dict[int, float]] = defaultdict(dict)
-        for labels, points in replicas:
-            name, _ = pod = self._pod(labels)
-            if name not in self._names:
-                continue
-            rates = {steps.index(at): cores for at, cores in points}
-            if kind_of(name.workload_kind).is_job:  # a job's whole life is its work
-                steady = {step: cores for step, cores in rates.items() if step in part and cores >= 0}
-            else:
-                left_out = unsteady.get(pod, ())
-                steady = {
-                    step: cores
-                    for step, cores in rates.items()
-                    if step - _YOUNG_STEPS in rates and step not in left_out
+        found: dict[tuple[_Pod, str], _Replica] = {}
+        for source in self._sources:
+            own: dict[tuple[_Pod, str], _Replica] = {}
+            for labels, points in self._prometheus.query_range(source.rates, *span):
+                if name := source.workload_of(labels):
+                    pod, rates = (
+                        (name, labels.get("pod", "")),
+                        {steps.index(at): cores for at, cores in points},
+                    )
+                    key, series = (pod, labels.get("container", "")), _sorted_out(pod, rates, part, unsteady)
+                    own[key] = _beside(own[key], series) if key in own else series
+            for key, replica in own.items():
+                found[key] = _filled(found[key], replica) if key in found else replica
+        return found
+
+    def _pool(
+        self,
+        replicas: dict[tuple[_Pod, str], _Replica],
+        whole_pods: Collection[WorkloadName],
+        into: dict[WorkloadName, Usage],
+    ) -> None:
+        sums: dict[_Pod, dict[int, float]] = defaultdict(dict)
+        for (pod, container), replica in replicas.items():
+            pooled = self._pooled(into[pod[0]], container)
+            pooled.add(replica.steady)
+            pooled.start_up_peak = max([pooled.start_up_peak, *replica.left_out.values()])
+            if pod[0] in whole_pods:
+                summed = sums[pod]
+                summed |= {
+                    step: round(summed.get(step, 0) + cores, 3) for step, cores in replica.steady.items()
                 }
-            pooled = self._pooled(into[name], labels.get("container", ""))
-            pooled.add(steady)
-            left = (cores for step, cores in rates.items() if step in part and step not in steady)
-            pooled.start_up_peak = max([pooled.start_up_peak, *left])
-            if name in summed:
-                pods[pod] |= {
-                    step: round(pods[pod].get(step, 0) + cores, 3) for step, cores in steady.items()
-                }
-        for (name, _), steady in pods.items():
+        for (name, _), steady in sums.items():
             self._pooled(into[name], None).add(steady)
 
     def _pooled(self, usage: Usage, container: str | None) -> PooledUsage:
@@ -222,31 +130,28 @@ class UsageReader:
             usage[container] = PooledUsage.empty(self._steps)
         return usage[container]
 
-    def _rates(self) -> str:
-        step, kinds = self._steps.seconds, "|".join(name for name, kind in KINDS.items() if kind.is_job)
-        services, jobs = (
-            self._series("container_usage_seconds_total", matcher("workload_kind", kinds, operator))
-            for operator in ("!~", "=~")
-        )
-        rates = f"rate({services}[{step}s])"
-        if any(kind_of(name.workload_kind).is_job for name in self._names):
-            # `rate` would spread a short life over the whole step. `deriv` takes the slope where it lived.
-            rates += f" or deriv({jobs}[{step}s])"
-        # `max`, so that two scrapes of one agent do not count twice.
-        return f"round(max {self._selection.by('pod', 'container')} ({self._narrow(rates)}), 0.001)"
 
-    def _unsteady(self) -> str:
-        """Pods that were unready or starting in a step. Older agents show a restart only as a reset."""
-        step = self._steps.seconds
-        signs = (
-            f"min_over_time({self._series('pod_ready')}[{step}s]) == 0",
-            f"present_over_time({self._series('container_starting')}[{step}s])",
-            f"resets({self._series('container_usage_seconds_total')}[{_YOUNG_STEPS * step}s]) > 0",
-        )
-        return f"max {self._selection.by('pod')} ({' or '.join(signs)})"
+def _sorted_out(pod: _Pod, rates: dict[int, float], part: range, unsteady: dict[_Pod, set[int]]) -> _Replica:
+    if kind_of(pod[0].workload_kind).is_job:  # a job's whole life is its work
+        return _Replica({step: cores for step, cores in rates.items() if step in part and cores >= 0})
+    unready = unsteady.get(pod, ())
+    steady = {
+        step: cores for step, cores in rates.items() if step - YOUNG_STEPS in rates and step not in unready
+    }
+    return _Replica(steady, {step: rates[step] for step in rates.keys() - steady.keys() if step in part})
 
-    def _narrow(self, expression: str) -> str:
-        return self._selection.narrow(expression, self._steps.seconds)
 
-    def _pod(self, labels: Labels) -> tuple[WorkloadName, str]:
-        return self._selection.workload_of(labels), labels.get("pod", "")
+def _beside(one: _Replica, other: _Replica) -> _Replica:
+    """Two series of one container: its runs before and after a restart, or two scrapes of one run."""
+    left_out, steady = _highest(one.left_out, other.left_out), _highest(one.steady, other.steady)
+    return _Replica({step: cores for step, cores in steady.items() if step not in left_out}, left_out)
+
+
+def _highest(one: dict[int, float], other: dict[int, float]) -> dict[int, float]:
+    return one | {step: max(cores, one.get(step, 0)) for step, cores in other.items()}
+
+
+def _filled(first: _Replica, second: _Replica) -> _Replica:
+    """What is young to a new agent may be steady to a source that has seen the container for longer."""
+    steady, left_out = second.steady | first.steady, second.left_out | first.left_out
+    return _Replica(steady, {step: cores for step, cores in left_out.items() if step not in steady})

@@ -2,14 +2,16 @@
 
 import math
 from array import array
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from exporter.history.prometheus import Point
-from exporter.history.usage import PooledUsage, Steps, Usage, UsageReader
+from exporter.history.fleet import WorkloadHistory
+from exporter.history.pooled import PooledUsage, Usage
 from exporter.kube.kinds import WorkloadName
 
 _COLUMNS = 84
+
+_Lasting = tuple[float, float, float | None, float | None]  # from when until when, a request and a limit
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,43 +20,46 @@ class UsageChart:
 
     mean: Sequence[float]  # of the replicas
     highest: Sequence[float]  # of one replica in one step
-    request: Sequence[float]
+    request: Sequence[float]  # the highest of the replicas
     limit: Sequence[float]
 
     @classmethod
-    def of(
-        cls, usage: PooledUsage, steps: Steps, request: Iterable[Point], limit: Iterable[Point]
-    ) -> "UsageChart":
+    def of(cls, usage: PooledUsage, settings: Iterable[_Lasting]) -> "UsageChart":
+        steps = usage.steps
         count = min(_COLUMNS, steps.count)
         parts = [slice(steps.count * at // count, steps.count * (at + 1) // count) for at in range(count)]
-        mean, highest = array("f", [math.nan]) * count, array("f", [math.nan]) * count
+        mean, highest, request, limit = (array("f", [math.nan]) * count for _ in range(4))
         for column, part in enumerate(parts):
             if replicas := sum(usage.replicas[part]):
                 mean[column], highest[column] = sum(usage.total[part]) / replicas, max(usage.highest[part])
 
-        def placed(points: Iterable[Point]) -> Sequence[float]:
-            cores = array("f", [math.nan]) * count
-            for at, value in points:
-                cores[((steps.index(at) + 1) * count - 1) // steps.count] = value
-            return cores
+        def column_at(time: float) -> int:
+            return min(count - 1, max(0, ((steps.index(time) + 1) * count - 1) // steps.count))
 
-        return cls(mean, highest, placed(request), placed(limit))
+        for start, end, *amounts in settings:
+            for line, cores in zip((request, limit), amounts, strict=True):
+                for column in range(column_at(start), column_at(end) + 1):
+                    if cores and not line[column] >= cores:
+                        line[column] = cores
+        return cls(mean, highest, request, limit)
 
 
 UsageCharts = dict[tuple[WorkloadName, str | None], UsageChart]  # by workload and container
 
 
-def charts(reader: UsageReader, usage: Mapping[WorkloadName, Usage], steps: Steps) -> UsageCharts:
-    of_containers = [reader.gauge(f"container_{side}_cores", _COLUMNS) for side in ("request", "limit")]
-    has_pods = any(None in each for each in usage.values())
-    of_pods = [reader.gauge(f"pod_{side}_cores", _COLUMNS) for side in ("reserved", "quota") if has_pods]
+def charts(history: WorkloadHistory, usage: Usage) -> UsageCharts:
     return {
-        (name, container): UsageChart.of(
-            each,
-            steps,
-            *(gauge[name].get(container, ()) for gauge in (of_containers if container else of_pods)),
-        )
-        for name, pooled in usage.items()
-        for container, each in pooled.items()
+        (history.name, container): UsageChart.of(each, _settings(history, container))
+        for container, each in usage.items()
         if each.occurrences
     }
+
+
+def _settings(history: WorkloadHistory, container: str | None) -> Iterator[_Lasting]:
+    if container is None:
+        for pod in history.pods.values():
+            yield pod.first_seen, pod.last_seen, pod.reserved_cores, pod.quota_cores
+        return
+    for replica in history.replicas(container).values():
+        for each in replica.stretches:
+            yield each.start, each.end, each.setting.request_cores, each.setting.limit_cores

@@ -9,9 +9,11 @@ from exporter.history.busy_time import Aim
 from exporter.history.described import pod_of, replicas_of
 from exporter.history.fleet import WorkloadHistory
 from exporter.history.limits import LimitHistory, judge
+from exporter.history.pooled import Steps, Usage, peak_of
+from exporter.history.rates import agents_usage
 from exporter.history.reader import FleetReader
 from exporter.history.scope import Scope
-from exporter.history.usage import MOST_POINTS, Steps, Usage, UsageReader, peak_of, points_of
+from exporter.history.usage import MOST_POINTS, UsageReader, points_of
 from exporter.history.usage_chart import UsageCharts
 from exporter.kube.cluster import Cluster
 from exporter.kube.model import Pod
@@ -63,17 +65,18 @@ class WorkloadReader:
         pods = {
             each.name: described(pod_of(each.name, each.newest()), arounds[each.name]) for each in histories
         }
-        reader = UsageReader(scope, self.steps, pods)
         sampled = [each.name for each in histories if each.evidence]  # only their limits can fall
-        usage = reader.usage(points, [name for name, pod in pods.items() if None in pod.amounts], sampled)
-        if self.charts is not None:
-            self.charts |= usage_chart.charts(reader, usage, self.steps)
+        sources = [agents_usage(scope, self.steps.seconds, pods, sampled)]
+        whole_pods = {name for name, pod in pods.items() if None in pod.amounts}
+        usage = UsageReader(scope.prometheus, self.steps, sources).usage(points, whole_pods)
         for each in histories:
+            if self.charts is not None:
+                self.charts |= usage_chart.charts(each, usage[each.name])
             yield self._judged(each, pods[each.name], usage[each.name], arounds[each.name])
 
     def _judged(self, history: WorkloadHistory, pod: Pod, usage: Usage, around: Surroundings) -> Judged:
         policy, scope = self.policy.of(pod, around), self.fleet.scope
-        uses = {name: each.use(self.steps, policy.percentile / 100) for name, each in usage.items()}
+        uses = {name: each.use(policy.percentile / 100) for name, each in usage.items()}
         limits = judge(history, uses, Aim(policy.target, self.fleet.agents_target), scope)
         loads = {name: each.load for name, each in limits.items() if name is None or name in pod.amounts}
         replicas = replicas_of(history, pod, around, scope.end)

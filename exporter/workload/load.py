@@ -7,6 +7,9 @@ from exporter.analysis.counters.cause import NOTICEABLE_STALL_RATIO, is_held_bac
 from exporter.analysis.model.curve import Curve, Prediction
 
 FULL = 0.9  # of a limit
+DAY_SECONDS, WEEK_SECONDS = 86_400, 7 * 86_400
+_EARLIER_WEEK_SHARE = 0.9
+_ALMOST = 0.98  # a history loses a few steps at its start
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,14 +24,27 @@ class Use:
     lately: float  # the same in the last day or the last minutes, which a new release or more traffic moves
     steps: int  # summed over the replicas
     seconds: float  # likewise
+    covered_seconds: float  # of the steps in which any replica was seen
     span_seconds: float  # from the first step to the last
+    days: int = 1  # on which it was seen
+    last_week: float = 0  # the percentile of the last seven days alone
+    earlier_week: float = 0  # that of the days before them
     most_replicas: int = 1
     start_up_peak: float = 0  # in the steps that were left out
     start_up_cpu_seconds: float = 0  # the most that a start took
 
     @classmethod
     def steady(cls, cores: float, seconds: float, steps: int = 1) -> "Use":
-        return cls(cores, cores, cores, cores, cores, cores, steps, seconds, seconds)
+        return cls(cores, cores, cores, cores, cores, cores, steps, seconds, seconds, seconds)
+
+    @property
+    def settled(self) -> float:
+        """One quiet week must not undo what a busy one showed."""
+        return max(self.sized, self.last_week, _EARLIER_WEEK_SHARE * self.earlier_week)
+
+    @property
+    def has_full_week(self) -> bool:
+        return self.days >= 7 and self.span_seconds >= _ALMOST * WEEK_SECONDS
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from exporter.advice.change import Change
 from exporter.api.plan import PlanDocument, PlannedContainer, PlannedWorkload
-from exporter.history.usage import Steps
+from exporter.history.pooled import Steps
 from exporter.history.usage_chart import UsageCharts
 from exporter.kube.kinds import WorkloadName
 from exporter.render import pages

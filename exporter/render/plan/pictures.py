@@ -9,7 +9,7 @@ from typing import NamedTuple
 from exporter import words
 from exporter.advice.change import Sizing
 from exporter.analysis.model.curve import Prediction, Target
-from exporter.history.usage import Steps
+from exporter.history.pooled import Steps
 from exporter.history.usage_chart import UsageChart
 from exporter.render import pages
 

@@ -1,0 +1,58 @@
+"""The queries for usage at each step, from the agents' series."""
+
+from collections.abc import Collection
+
+from exporter.history.prometheus import Labels
+from exporter.history.scope import Scope
+from exporter.history.selection import matcher
+from exporter.history.usage import YOUNG_STEPS, UsageQueries
+from exporter.kube.kinds import KINDS, WorkloadName, kind_of
+
+_USAGE = "container_usage_seconds_total"
+
+
+def agents_usage(
+    scope: Scope, step: int, names: Collection[WorkloadName], starting: Collection[WorkloadName]
+) -> UsageQueries:
+    """For `starting`, the work of a start is measured too."""
+
+    def workload_of(labels: Labels) -> WorkloadName | None:
+        return name if (name := scope.selection.workload_of(labels)) in names else None
+
+    has_jobs, own = any(kind_of(name.workload_kind).is_job for name in names), scope.only(names)
+    starts = _starts(scope.only(starting), step) if starting else None
+    return UsageQueries(workload_of, _rates(own, step, has_jobs=has_jobs), _unsteady(own, step), starts)
+
+
+def _rates(scope: Scope, step: int, *, has_jobs: bool) -> str:
+    kinds = "|".join(name for name, kind in KINDS.items() if kind.is_job)
+    services, jobs = (scope.series(_USAGE, matcher("workload_kind", kinds, each)) for each in ("!~", "=~"))
+    rates = f"rate({services}[{step}s])"
+    if (
+        has_jobs
+    ):  # `rate` would spread a short life over the whole step. `deriv` takes the slope where it lived.
+        rates += f" or deriv({jobs}[{step}s])"
+    # `max`, so that two scrapes of one agent do not count twice.
+    return (
+        f"round(max {scope.selection.by('pod', 'container')} ({scope.selection.narrow(rates, step)}), 0.001)"
+    )
+
+
+def _unsteady(scope: Scope, step: int) -> str:
+    """Older agents show a restart only as a reset."""
+    signs = (
+        f"min_over_time({scope.series('pod_ready')}[{step}s]) == 0",
+        f"present_over_time({scope.series('container_starting')}[{step}s])",
+        f"resets({scope.series(_USAGE)}[{YOUNG_STEPS * step}s]) > 0",
+    )
+    return f"max {scope.selection.by('pod')} ({' or '.join(signs)})"
+
+
+def _starts(scope: Scope, step: int) -> str:
+    """A start can end within a step. Its work is what a young counter holds beyond its steady rate."""
+    counter, interval = scope.series(_USAGE), scope.longest_scrape_seconds
+    rate, earlier = f"rate({counter}[{step}s])", f"last_over_time({counter}[{step}s] offset {3 * step}s)"
+    new = f"({counter} - {rate} * count_over_time({counter}[{4 * step}s]) * {interval}) unless {earlier}"
+    # A restarted container keeps its series, and its counter starts again.
+    again = f"({counter} - {rate} * {step}) and resets({counter}[{2 * step}s]) > 0"
+    return f"max {scope.selection.by('container')} ({scope.selection.narrow(f'({new}) or ({again})', step)})"
