@@ -28,6 +28,16 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h".replace(".0 ", " ")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def span(seconds: float) -> str:
+    """A duration that may be days."""
+    days = seconds / 86_400
+    return f"{round(days, 1):g} days" if days >= 2 else duration(seconds)
+
+
 def clock(unix_time: float) -> str:
     """In the local zone, which it names."""
     return f"{datetime.fromtimestamp(unix_time).astimezone():%Y-%m-%d %H:%M %Z}"

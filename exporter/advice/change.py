@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 # An amount changes only by at least both of these, unless its limit stalls it.
 LEAST_CHANGE_CORES, LEAST_CHANGE_SHARE = 0.01, 0.1
+# A request falls only by at least both of these, so that next week's plan does not raise it again.
+LEAST_FALL_CORES, LEAST_FALL_SHARE = 0.025, 0.25
 LOWEST_TARGET, HIGHEST_TARGET = 50, 90  # percentages, between which an HPA's target may be moved
 
 # What a container's lost time calls for.
@@ -53,7 +55,7 @@ LimitReason = Literal[
     "no_limit_would_do",
     "meets_target",
     "not_sampled",  # it meets the target, and nothing says how much less would
-    "unmeasured",  # it misses the target, and nothing says how much more it needs
+    "unmeasured",  # it misses the target, or may, and nothing says how much more it needs
     "start_up",  # only its start-up is stalled
     "no_limit",
     "policy",
@@ -80,6 +82,10 @@ def differs(today: float | None, new: float | None) -> bool:
     if today is None or new is None:
         return today != new
     return round(abs(new - today), 3) >= max(LEAST_CHANGE_CORES, round(LEAST_CHANGE_SHARE * today, 3))
+
+
+def is_far_below(today: float, new: float) -> bool:
+    return round(today - new, 3) >= max(LEAST_FALL_CORES, round(LEAST_FALL_SHARE * today, 3))
 
 
 class Obstacle(NamedTuple):
@@ -120,6 +126,7 @@ class Sizing(Resize):
     own: Load | None
     load: Load | None  # on its limit. Where the pod's limit binds, that has it.
     request_if_burstable: float | None  # of a Guaranteed pod, where that is clearly less
+    waits_for_a_week: bool = False  # with a week of data, its request would fall further
 
     @property
     def lost_seconds(self) -> float:
@@ -129,13 +136,15 @@ class Sizing(Resize):
     def regained_seconds(self) -> float | None:
         """In a window like the last one. None where no curve says how much of the stall goes."""
         today, limit, load = self.today.limit_cores, self.proposed.limit_cores, self.load
+        if today and limit is None and load and load.assessment.may_be_stalled:
+            return None
         if load is None or today is None or limit is None or limit <= today:
             return self.lost_seconds if today and limit is None else 0
         before, after = load.predicted(today), load.predicted(limit)
         if not (before and after and before.stall_ratio) or (
             load.is_coarse and self.limit_reason != "raised"
         ):
-            return None if load.is_losing else 0
+            return None if load.is_losing or load.is_in_doubt else 0
         return load.lost_seconds * max(0, 1 - after.highest_stall_ratio / before.stall_ratio)
 
     @property

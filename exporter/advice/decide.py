@@ -7,7 +7,7 @@ from exporter.advice.change import Change, Delivery, Sizing, differs
 from exporter.advice.fit import Fit, as_wanted, fit
 from exporter.advice.room import Room
 from exporter.advice.scaling import scaling
-from exporter.advice.want import action, request_for, want
+from exporter.advice.want import action, least_before_a_week, least_request, request_for, want
 from exporter.kube.kinds import WorkloadName, kind_of
 from exporter.kube.model import SIDES, Pod
 from exporter.kube.surroundings import Node
@@ -112,7 +112,8 @@ def _growth(workload: Workload, pod: Pod) -> list[float]:
 def _sizing(workload: Workload, name: str | None, found: Fit) -> Sizing:
     wanted, proposed, own = found.wants[name], found.amounts[name], workload.loads.get(name)
     use = own.use if own and wanted.request_reason == "follows_limit" else None
-    burstable, reserved = request_for(use.sized) if use else None, proposed.request_cores or 0
+    burstable, reserved = request_for(use.settled) if use else None, proposed.request_cores or 0
+    floor = least_before_a_week(own, workload.policy, "requests") if own else 0
     return Sizing(
         name,
         workload.pod.amounts[name],
@@ -123,6 +124,7 @@ def _sizing(workload: Workload, name: str | None, found: Fit) -> Sizing:
         own,
         workload.load_on(name),
         burstable if burstable and burstable < reserved and differs(reserved, burstable) else None,
+        bool(own and own.use and least_request(own.use) < floor == proposed.request_cores),
     )
 
 

@@ -133,7 +133,7 @@ def _growth(workload: Workload, pod: Pod) -> dict[str, float]:
         if load and load.is_capped and (today := workload.pod.amounts.get(binding, Amounts()).limit_cores):
             more = (pod.amounts.get(binding, Amounts()).limit_cores or load.cpus or math.inf) / today
             # It cannot use more than if it had run through all of its stalls.
-            growth[container.name] = min(more, 1 / max(0.001, 1 - load.stall_ratio))
+            growth[container.name] = min(more, 1 / max(0.001, 1 - load.most_stall_ratio))
     return {name: factor for name, factor in growth.items() if factor > 1}
 
 

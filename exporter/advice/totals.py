@@ -19,7 +19,7 @@ class PlanTotals:
     freed_cores: float
     added_cores: float
     lost_seconds: float
-    """Time stalled in the window under today's limits, summed over the replicas."""
+    """Time that the agents saw stalled in the window under today's limits, summed over the replicas."""
     regained_seconds: float
     """The part of that time which the new limits are predicted to win back."""
     monthly_saving: float | None

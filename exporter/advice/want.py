@@ -3,14 +3,17 @@
 import math
 from typing import NamedTuple
 
-from exporter.advice.change import Action, LimitReason, RequestReason, Skipped, differs
+from exporter.advice.change import Action, LimitReason, RequestReason, Skipped, differs, is_far_below
+from exporter.kube.model import Side
 from exporter.workload.load import FULL, Load, Use
+from exporter.workload.policy import Policy
 from exporter.workload.workload import Workload
 
 _SMALLEST_REQUEST = 0.01
 _FEWEST_STEPS = 3
 _SECONDS_TO_SIZE_A_REQUEST = 120  # in a brief window. A node's last minute is too little.
 _REQUEST_OVER_USAGE = 1.5  # for a container that waits for a CPU
+_KEPT_BEFORE_A_WEEK = 0.5  # of an amount
 _SECONDS_TO_LOWER = 60  # of samples, or half of a shorter window
 _USUAL_PATIENCE_SECONDS = 30  # of a probe with Kubernetes' defaults
 
@@ -46,7 +49,14 @@ def request_for(cores: float) -> float:
 
 def least_request(use: Use) -> float:
     """A percentile over a week and over all pods hides one busy replica, and a new release."""
-    return request_for(max(use.sized, use.busiest_replica, use.lately))
+    return request_for(max(use.settled, use.busiest_replica, use.lately))
+
+
+def least_before_a_week(load: Load, policy: Policy, side: Side) -> float:
+    """The busiest day may be still to come. It counts from the window's highest, so cuts do not add up."""
+    if not policy.expects_a_week or (load.use and load.use.has_full_week):
+        return 0
+    return _rounded_up(_KEPT_BEFORE_A_WEEK * (load.highest.of(side) or 0), 0.005)
 
 
 def least_limit(workload: Workload, name: str | None) -> float:
@@ -70,7 +80,7 @@ def action(workload: Workload, name: str | None) -> Action:
         asked = workload.pod.amounts.get(name)
         helps = name and asked and (want(workload, name).request_cores or 0) > (asked.request_cores or 0)
         return "raise_request" if helps else "move"
-    if own.assessment.status == "measuring" or (load.is_unmeasured and own.is_losing):
+    if own.assessment.status == "measuring" or (load.is_unmeasured and own.is_losing) or own.is_in_doubt:
         return "measure"
     state, enough, *_ = load.assessment.recommendation
     if load.needs_more and own.is_losing:
@@ -89,9 +99,10 @@ def _skipped(workload: Workload, name: str | None) -> Skipped | None:
     if container and not container.is_long_running and not (policy.is_brief and load and load.needs_more):
         return "init_container"
     use = load and load.use
-    if not policy.is_brief and not (
-        use and use.steps >= _FEWEST_STEPS and use.span_seconds >= policy.min_history_seconds
-    ):
+    # A job runs only now and then, so what counts is how long it has been known.
+    seconds = use and (use.span_seconds if workload.kind.is_job else use.covered_seconds)
+    is_enough = use and use.steps >= _FEWEST_STEPS and (seconds or 0) >= policy.min_history_seconds
+    if not (policy.is_brief or is_enough):
         return "too_little_history"
     return "best_effort" if workload.pod.qos == "BestEffort" else None
 
@@ -109,8 +120,10 @@ def _limit(workload: Workload, name: str | None, *, may_remove: bool) -> tuple[f
     if load.is_of_start_up and not policy.is_brief:
         return today, "start_up"
     state, enough, _, most = load.assessment.recommendation
-    if load.is_unmeasured or state == "insufficient":
-        return today, "unmeasured" if load.is_unmeasured else "not_sampled"
+    if load.is_unmeasured or load.is_in_doubt:
+        return today, "unmeasured"
+    if state == "insufficient":
+        return today, "not_sampled"
     if load.needs_more and enough:
         return enough, "raised_at_least" if state == "at_least" else "raised"
     if load.needs_more:
@@ -136,7 +149,7 @@ def _lowest_limit(workload: Workload, load: Load, enough: float) -> float:
         return math.inf
     # The samples are of all replicas, and one may be much busier than the rest.
     busier = max(1, FULL * max(use.busiest_replica, use.lately) / curve.usage_cores)
-    return _rounded_up(enough * busier, 0.01)
+    return max(_rounded_up(enough * busier, 0.01), least_before_a_week(load, workload.policy, "limits"))
 
 
 def _request(workload: Workload, name: str | None) -> tuple[float | None, RequestReason]:
@@ -150,7 +163,7 @@ def _request(workload: Workload, name: str | None) -> tuple[float | None, Reques
     use, rates = load.use, load.assessment.rates
     if use and is_brief and use.span_seconds < _SECONDS_TO_SIZE_A_REQUEST:
         use = None
-    wanted = request_for(use.sized) if use else 0
+    wanted = request_for(use.settled) if use else 0
     if load.waits and rates:
         # From usage alone: the wait follows the neighbours, and would give another request every minute.
         more = _REQUEST_OVER_USAGE * rates.usage_cores
@@ -161,14 +174,19 @@ def _request(workload: Workload, name: str | None) -> tuple[float | None, Reques
         return today, "too_little_history"
     if name and None in workload.pod.amounts and (today is None or wanted > today):
         return today, "pod_level"
-    if today and wanted < today and differs(today, wanted):
+    if today and is_far_below(today, wanted):
         around = [load, workload.load_on(None)] if name else workload.loads.values()
         if any(each and each.use_is_lower_bound for each in around):
             return today, "held_back"
         if use is None or is_brief:
             return today, "too_little_history"
-        wanted = min(today, least_request(use))
-    return (wanted, "from_use") if differs(today, wanted) else (today, "close_enough")
+        if not is_far_below(today, least_request(use)):
+            return today, "close_enough"
+        wanted = max(least_request(use), least_before_a_week(load, workload.policy, "requests"))
+        return (wanted, "from_use") if is_far_below(today, wanted) else (today, "too_little_history")
+    return (
+        (wanted, "from_use") if wanted > (today or 0) and differs(today, wanted) else (today, "close_enough")
+    )
 
 
 def _rounded_up(cores: float, step: float) -> float:

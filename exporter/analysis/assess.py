@@ -4,8 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from exporter.analysis.counters.cause import Cause, FromSamples, diagnose, is_parallel
+from exporter.analysis.counters.cause import (
+    NOTICEABLE_STALL_RATIO,
+    Cause,
+    FromSamples,
+    diagnose,
+    is_held_back,
+    is_parallel,
+)
 from exporter.analysis.counters.rates import Rates
+from exporter.analysis.counters.throttling import Throttling
 from exporter.analysis.model.curve import Prediction, Recommendation, Target
 from exporter.analysis.model.forecast import STRIP_SECONDS, Forecast, forecast
 from exporter.analysis.model.prediction import Model
@@ -29,6 +37,26 @@ class Assessment:
     target: Target
     forecast: Forecast | None
     recommendation: Recommendation
+    throttling: Throttling | None = None  # in a time that the rates do not cover
+
+    @property
+    def usage_cores(self) -> float | None:
+        known = self.rates or self.throttling
+        return known.usage_cores if known else None
+
+    @property
+    def may_be_stalled(self) -> bool:
+        """Whether cAdvisor's counters leave open that it missed the target."""
+        if not (counted := self.throttling):
+            return False
+        most = max(counted.most_stall_ratio, counted.worst_stall_ratio)
+        return misses(Rates(counted.seconds, counted.usage_cores, most, None, None, 1, 0), self.target)
+
+    def with_throttling(self, throttling: Throttling | None) -> "Assessment":
+        """Without any rates, it is calm if even the most that it can have lost meets the target."""
+        found = replace(self, throttling=throttling)
+        is_cleared = throttling and not (self.rates or self.cause or found.may_be_stalled)
+        return replace(found, status="calm") if is_cleared else found
 
     @property
     def advises_on_a_stall(self) -> bool:
@@ -46,6 +74,12 @@ class Assessment:
         """None without samples. A limit of None is no limit."""
         curve = self.forecast and self.forecast.curve
         return curve.at(limit_cores) if curve and curve.seconds else None
+
+
+def misses(rates: Rates, target: Target) -> bool:
+    if target.latency_seconds is not None:  # counters cannot show that a stall adds little latency
+        return rates.stall_ratio >= NOTICEABLE_STALL_RATIO
+    return is_held_back(rates, target.delay_ratio)
 
 
 def assess(

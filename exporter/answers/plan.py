@@ -8,7 +8,10 @@ from exporter.advice.decide import decide
 from exporter.advice.totals import PlanTotals, totals
 from exporter.errors import UserError
 from exporter.history.workloads import WorkloadReader
+from exporter.render import unmeasured
 from exporter.render.checks import without_a_cluster
+from exporter.words import span
+from exporter.workload.load import is_a_week
 
 
 class Plan(NamedTuple):
@@ -35,6 +38,13 @@ def _caveats(reader: WorkloadReader, changes: list[Change]) -> Iterator[str]:
         yield from without_a_cluster(
             "Pass --kubeconfig before you apply this: a request changes what an HPA sees."
         )
+    seconds = reader.fleet.history_seconds
+    if reader.policy.expects_a_week and not is_a_week(seconds):
+        yield (
+            f"Prometheus has only {span(seconds)} of history. The busiest day may not be in it, "
+            "so no request or limit falls by more than half."
+        )
+    yield from unmeasured.agent_would_tell(reader.lacking_an_agent)
     if coarse := sum(load.is_coarse for each in changes for load in each.workload.loads.values()):
         latency = " It cannot be sized for a latency." * (reader.policy.target.latency_seconds is not None)
         yield (

@@ -9,8 +9,9 @@ from exporter.errors import UserError
 from exporter.history.workloads import WorkloadReader
 from exporter.kube.cluster import Cluster
 from exporter.kube.kinds import KINDS
+from exporter.render import unmeasured
 from exporter.render.report import document
-from exporter.words import percent
+from exporter.words import counted, percent
 from exporter.workload.workload import Workload
 
 
@@ -27,11 +28,13 @@ def make_report(reader: WorkloadReader, max_stall: float | None) -> Report:
     return Report(
         timestamp_seconds=round(fleet.scope.end, 3),
         window_seconds=round(fleet.scope.seconds),
+        history_seconds=fleet.history_seconds,
         target_delay_ratio=None if target.latency_seconds else target.delay_ratio,
         target_latency_seconds=target.latency_seconds,
         max_stall_ratio=max_stall,
         is_partial=fleet.scope.prometheus.is_partial,
-        warnings=reader.warnings,
+        unseen_pods=sorted(set(fleet.kubelet.unseen_pods)),
+        warnings=[*reader.warnings, *unmeasured.agent_would_tell(reader.lacking_an_agent)],
         unread_kinds=sorted(cluster.unread) if cluster else None,
         unmatched_autoscalers=list(_unmatched(cluster, workloads)) if cluster else [],
         sampling=document.sampling(tally),
@@ -73,7 +76,29 @@ def over_max_stall(report: Report) -> str | None:
         raise UserError(
             "--max-stall cannot pass on partial data", "Try again when Prometheus gives no warning"
         )
-    if not ratios:
+    bounds = [
+        (
+            known.worst_most_stall_ratio,
+            "/".join(filter(None, (workload.namespace, known.worst_pod, each.container))),
+        )
+        for workload in report.workloads
+        for each in workload.containers
+        if (known := each.unmeasured)
+    ]
+    if open_ones := [pair for pair in bounds if pair[0] > most]:
+        ratio, name = max(open_ones)
+        others = f", and {len(open_ones) - 1} more may be over it too" * (len(open_ones) > 1)
+        raise UserError(
+            f"--max-stall cannot pass: no agent measured {name}, which may have been stalled for up to "
+            f"{unmeasured.at_most(ratio)} of the time{others}",
+            "Install the agent, and choose a --window in which it ran",
+        )
+    if unseen := report.unseen_pods:
+        cause = f"--max-stall cannot pass, as {counted(len(unseen), 'running pod')} could not be measured"
+        raise UserError(
+            f"{cause}, such as {unseen[0]}", "Have Prometheus scrape every node, or narrow the choice"
+        )
+    if not (ratios or bounds):
         remedy = "Wait until Prometheus has scraped the agents twice, or pass a longer --window"
         raise UserError("--max-stall cannot pass, as no container's stall is known", remedy)
     return None

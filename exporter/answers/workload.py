@@ -48,6 +48,7 @@ class WorkloadQuestion:
         return replace(
             document,
             source=source.name,
+            rests_on=workload.rests_on,
             timestamp_seconds=round(overview.at, 3),
             timeline=timeline,
             replicas=_replicas(document, worst, own),

@@ -25,7 +25,7 @@ class Entry(Document):
     cgroup: str | None
     """Its path under the cgroup root."""
     status: Literal["calm", "measuring", "losing", "not_running"] | None = None
-    """Only `calm` is an all-clear. `measuring` has no figures yet, or a loss that is too new for a cause."""
+    """Only `calm` is an all-clear. `measuring` has no stall figures, or a loss too new for a cause."""
     cause: Cause | Literal["none"]
     starting: bool = False
     """Whether it is, or probably is, in its start-up."""
@@ -37,6 +37,8 @@ class Entry(Document):
     """The same, as a share of the time that it wanted to run."""
     throttled_period_ratio: float | None
     """The share of periods in which its own or its pod's quota ran out, whichever is larger."""
+    most_stall_ratio: float | None = None
+    """The most that it can have been stalled while only cAdvisor counted. Null if an agent saw all."""
     pressure_ratio: float | None
     """The share of time for which it was stalled or waited for a free CPU (PSI)."""
     wait_ratio: float | None = None

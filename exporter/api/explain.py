@@ -10,6 +10,7 @@ from exporter.api.containers import Entry, EntryOnNode, SourceName, Unanswered
 from exporter.api.document import SCHEMA_VERSION, Document
 from exporter.api.plan import PlannedAutoscaler
 from exporter.workload.facts import Timeline
+from exporter.workload.workload import RestsOn
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,6 +124,8 @@ class Explanation(Entry):
     checks: list[Check] = field(default_factory=list)
     # The rest is filled in only for a workload, where `pod` names its worst replica.
     source: SourceName | None = None
+    rests_on: RestsOn | None = None
+    """Whose series describe the workload. `cadvisor` stands for kube-state-metrics too."""
     timestamp_seconds: float | None = None
     """The Unix time that the answer is about."""
     replicas: list[EntryOnNode] = field(default_factory=list)

@@ -14,6 +14,8 @@ AnyEntry = TypeVar("AnyEntry", bound=Entry)
 def entry(facts: Facts) -> Entry:
     names, assessment, rates = facts.names, facts.assessment, facts.assessment.rates
     amounts = facts.container or facts.pod
+    counted, known = assessment.throttling, rates or assessment.throttling
+    periods = rates.throttled_period_ratio if rates else counted and counted.period_ratio
     state, limit, low, high = assessment.recommendation
     today = assessment.predicted(assessment.limit_cores) if state in ("estimate", "remove") else None
     return Entry(
@@ -27,13 +29,14 @@ def entry(facts: Facts) -> Entry:
         status=assessment.status if facts.running else "not_running",
         cause=assessment.cause or "none",
         starting=facts.starting,
-        window_seconds=rounded(rates and rates.seconds),
+        window_seconds=rounded(known and known.seconds),
         stall_ratio=rounded(rates and rates.stall_ratio),
         delay_ratio=rounded(rates and rates.delay_ratio),
-        throttled_period_ratio=rounded(rates and rates.throttled_period_ratio),
+        throttled_period_ratio=rounded(periods),
+        most_stall_ratio=rounded(counted and counted.most_stall_ratio),
         pressure_ratio=rounded(rates and rates.pressure_ratio),
         wait_ratio=rounded(rates and rates.wait_ratio),
-        usage_cores=rounded(rates and rates.usage_cores),
+        usage_cores=rounded(assessment.usage_cores),
         request_cores=amounts.request_cores,
         limit_cores=amounts.limit_cores if facts.is_from_kubernetes else None,
         quota_cores=rounded(facts.quota_cores),
@@ -71,7 +74,12 @@ def loss(entry: Entry) -> float:
 
 
 ORDERS: dict[str, Callable[[Entry], tuple[float, ...]]] = {
-    "stall": lambda entry: (-loss(entry), not is_losing(entry), -(entry.usage_cores or 0)),
+    "stall": lambda entry: (
+        -loss(entry),
+        not is_losing(entry),
+        -(entry.most_stall_ratio or 0),
+        -(entry.usage_cores or 0),
+    ),
     "delay": lambda entry: (-(entry.delay_ratio or 0),),
     "throttled": lambda entry: (-(entry.throttled_period_ratio or 0),),
     "usage": lambda entry: (-(entry.usage_cores or 0),),

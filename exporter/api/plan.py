@@ -7,6 +7,7 @@ from exporter.advice.change import LimitReason, RequestReason
 from exporter.advice.totals import PlanTotals
 from exporter.api.document import Document
 from exporter.workload.policy import LimitPolicy
+from exporter.workload.workload import RestsOn
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +35,8 @@ class PlannedContainer:
     """A limit held it back, or it waits for a CPU."""
     hours: float
     """From the first usage that counts to the last."""
+    covered_hours: float
+    """Those of them that have data."""
     replica_hours: float
     most_replicas: int
     needed_limit_low_cores: float | None
@@ -46,7 +49,14 @@ class PlannedContainer:
     """The agents exported no evidence counters, only their own advice."""
     misses_target: bool
     """Today's limit stalls it by more than the target."""
+    may_miss_target: bool
+    """cAdvisor's counters leave that open for a time that no agent measured."""
+    throttled_period_ratio: float | None
+    """In that time, the share of its active periods in which its quota ran out. It is no share of time."""
+    most_stall_ratio: float | None
+    """The most of that time that it can have been stalled. Null if the agents measured all of it."""
     lost_seconds: float
+    """Only what the agents measured. More may have been lost where `most_stall_ratio` is above 0."""
     regained_seconds: float | None
     predicted_stall_ratio: float | None
     """In the busy hours, under the recommended limit."""
@@ -100,6 +110,8 @@ class PlannedWorkload:
     namespace: str
     workload: str
     workload_kind: str
+    rests_on: RestsOn
+    """Whose series describe it. `cadvisor` stands for kube-state-metrics too."""
     qos: str | None
     replicas: int
     changed: bool
@@ -136,6 +148,9 @@ class PlanRules:
     min_history_seconds: float
     min_change_cores: float
     min_change_ratio: float
+    min_fall_cores: float
+    """A request falls only by at least this and `min_fall_ratio`."""
+    min_fall_ratio: float
     core_price: float | None
 
 
@@ -143,6 +158,8 @@ class PlanRules:
 class PlanDocument(Document):
     schema_version: Literal[1]
     window_seconds: int
+    history_seconds: int
+    """The part of the window for which Prometheus has data, counted from its end."""
     end: float
     """Unix time."""
     rules: PlanRules

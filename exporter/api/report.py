@@ -6,12 +6,13 @@ from typing import Literal
 from exporter.analysis.counters.cause import Cause
 from exporter.analysis.model.curve import State
 from exporter.api.document import SCHEMA_VERSION, Document
+from exporter.workload.workload import RestsOn
 
 
 @dataclass(frozen=True, slots=True)
 class Sampling:
     containers: int
-    """All that were seen in the window, each replica counted."""
+    """All that the agents saw in the window, each replica counted."""
     held_back: int
     """Those whose cause was a limit."""
     sampled: int
@@ -46,15 +47,34 @@ class LastChange:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
+class Unmeasured:
+    """The time in which only cAdvisor counted. A throttled period may lose all its length, or almost none."""
+
+    seconds: float
+    """Summed over replicas."""
+    throttled_period_ratio: float | None
+    """The share of its active periods in which its own quota ran out. It is no share of time."""
+    most_stall_ratio: float
+    """The most of that time that it can have been stalled, as the mean over replicas."""
+    worst_pod: str
+    worst_most_stall_ratio: float
+    """The same for the worst replica, over all of its time. --max-stall passes only if this does."""
+    may_miss_target: bool
+    """Under today's limit."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
 class LimitEntry:
     cause: Cause | Literal["none"]
-    """The most frequent since the limit last changed."""
+    """The most frequent since the limit last changed. Only the agents name one."""
     lost_seconds: float | None
-    """Summed over replicas, in the whole window like the ratios."""
+    """Summed over replicas, in all of the window that the agents saw, like the ratios."""
     stall_ratio: float | None
     """The mean over replicas, by the time each was seen."""
     worst_pod: str | None
     worst_stall_ratio: float | None
+    unmeasured: Unmeasured | None
+    """Null if the agents saw all of its time."""
     usage_cores: float | None
     """The mean over replicas."""
     quota_cores: float | None
@@ -148,6 +168,8 @@ class WorkloadEntry:
     namespace: str
     workload: str
     workload_kind: str
+    rests_on: RestsOn
+    """Whose series describe it. `cadvisor` stands for kube-state-metrics too."""
     pods: int
     """At the window's end. With 0 it was deleted, is scaled to zero or is between runs."""
     lost_seconds: float | None
@@ -186,6 +208,8 @@ class Report(Document):
     timestamp_seconds: float
     """Unix time of the window's end."""
     window_seconds: int
+    history_seconds: int
+    """The part of the window for which Prometheus has data, counted from its end."""
     target_delay_ratio: float | None
     target_latency_seconds: float | None
     """From --target-latency, which takes the delay ratio's place."""
@@ -193,6 +217,8 @@ class Report(Document):
     """From --max-stall."""
     is_partial: bool
     """Prometheus said that its answers may lack data."""
+    unseen_pods: list[str]
+    """Those that run and of which Prometheus has no usage, as NAMESPACE/POD."""
     warnings: list[str]
     unread_kinds: list[str] | None
     """The kinds of which some objects could not be read. Null without --kubeconfig."""

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _UNIT_SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
 _DURATION = re.compile(r"([0-9]{1,8}[wdhms])+")
-_LABEL = r"[a-zA-Z_][a-zA-Z0-9_]*"
+_LABEL = r"[a-zA-Z_][a-zA-Z0-9_./-]*"
 _TIMES = "19:02, 20m (ago) or 2026-03-01T14:00Z"
 
 
@@ -127,6 +127,7 @@ class HistoryOptions:
         api = Api(self.kubeconfig, self.context) if self.kubeconfig else None
         selection = Selection(self.namespace, self.selector or {}, self.cluster_label)
         fleet = FleetReader(Prometheus(self.prometheus, self.credentials, self.end), selection, self.window)
+        fleet.require_series()
         cluster = Cluster(api, self.namespace, fleet.scope.end) if api else None
         return WorkloadReader(fleet, cluster, Policy(self.target or fleet.agents_target, **policy))
 

@@ -54,7 +54,7 @@ class PlanOptions:
 
 
 @click.command()
-@history.source("7d")
+@history.source("14d")
 @option(
     "--limits",
     type=click.Choice(["size", "keep", "remove"]),
@@ -72,7 +72,7 @@ class PlanOptions:
     "--min-history",
     type=history.duration,
     metavar="DURATION",
-    help="Change nothing on less history than this.  [default: 12h, or half of a shorter window]",
+    help="Change nothing on less data than this.  [default: 12h, or half of a shorter window]",
 )
 @option("--core-price", type=options.number(0, 1e9), metavar="PRICE", help="What a core costs for a month.")
 @option(

@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from exporter.analysis.counters.cause import Cause
 from exporter.analysis.counters.rates import Rates
+from exporter.analysis.counters.throttling import Throttling
 from exporter.analysis.model.curve import State
 from exporter.analysis.model.sums import EvidenceSums
 from exporter.kube.kinds import WorkloadName
+from exporter.workload.workload import RestsOn
 
 _LONGEST_BACK_OFF_SECONDS = 600
 SAME_TIME_SECONDS = 90  # agents are scraped at different moments
@@ -34,9 +36,10 @@ class Stretch:
     setting: Setting
     start: float  # Unix time
     end: float
-    seen_seconds: float  # for which it ran
+    seen_seconds: float  # for which an agent saw it run
     stalled_seconds: float
     used_seconds: float
+    throttling: Throttling | None = None  # in place of those three, where only cAdvisor saw it
 
 
 class Spent(NamedTuple):
@@ -45,31 +48,47 @@ class Spent(NamedTuple):
     seen_seconds: float
     stalled_seconds: float
     used_seconds: float
+    throttling: Throttling | None = None  # in further time, which no agent saw
 
     @classmethod
     def over(cls, stretches: Iterable[Stretch]) -> "Spent":
         seen = stalled = used = 0.0
+        unmeasured = []
         for each in stretches:
             seen += each.seen_seconds
             stalled += each.stalled_seconds
             used += each.used_seconds
-        return cls(seen, stalled, used)
+            if each.throttling:
+                unmeasured.append(each.throttling)
+        return cls(seen, stalled, used, Throttling.over(unmeasured) if unmeasured else None)
+
+    @property
+    def seconds(self) -> float:
+        return self.seen_seconds + (self.throttling.seconds if self.throttling else 0)
 
     @property
     def stall_ratio(self) -> float | None:
+        """Of the time that an agent saw."""
         return min(1.0, self.stalled_seconds / self.seen_seconds) if self.seen_seconds else None
 
     @property
+    def most_stall_ratio(self) -> float | None:
+        """Of all the time. None if an agent saw all of it."""
+        if not self.throttling:
+            return None
+        return min(1.0, (self.stalled_seconds + self.throttling.most_stalled_seconds) / self.seconds)
+
+    @property
     def usage_cores(self) -> float | None:
-        return self.used_seconds / self.seen_seconds if self.seen_seconds else None
+        used = self.used_seconds + (self.throttling.used_seconds if self.throttling else 0)
+        return used / self.seconds if self.seconds else None
 
     @property
     def rates(self) -> Rates | None:
-        if self.stall_ratio is None or self.usage_cores is None:
+        if self.stall_ratio is None:
             return None
-        return Rates(
-            self.seen_seconds, self.usage_cores, self.stall_ratio, None, None, cpus_held=1, shared_part=0
-        )
+        usage = self.used_seconds / self.seen_seconds
+        return Rates(self.seen_seconds, usage, self.stall_ratio, None, None, cpus_held=1, shared_part=0)
 
 
 class CauseCount(NamedTuple):
@@ -130,6 +149,12 @@ class PodHistory:
     overhead_cores: float | None = None
     autoscaler_request_cores: float | None = None
     quota_cores: float | None = None
+    has_agent: bool = True  # an agent saw it last, and not only kube-state-metrics
+
+    @property
+    def is_filled_in(self) -> bool:
+        """Whether a part of its history is cAdvisor's."""
+        return any(each.throttling for own in self.containers.values() for each in own.stretches)
 
     @property
     def cgroups(self) -> dict[str | None, CgroupHistory]:
@@ -195,6 +220,14 @@ class WorkloadHistory:
     @property
     def alive(self) -> list[PodHistory]:
         return [pod for pod in self.pods.values() if pod.alive]
+
+    @property
+    def rests_on(self) -> RestsOn:
+        pods = self.pods.values()
+        if all(pod.has_agent and not pod.is_filled_in for pod in pods):
+            return "agents"
+        measured = (each.spent.seen_seconds for pod in pods for each in pod.cgroups.values())
+        return "both" if any(pod.has_agent for pod in pods) or any(measured) else "cadvisor"
 
     @property
     def container_names(self) -> list[str | None]:

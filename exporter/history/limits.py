@@ -10,9 +10,11 @@ from exporter.analysis.model.forecast import Forecast
 from exporter.history.busy_time import Aim, busy_time
 from exporter.history.evidence import evidence_scope, slice_count
 from exporter.history.fleet import CgroupHistory, LimitEvidence, Setting, Spent, WorkloadHistory, main_cause
+from exporter.history.pooled import STEP_SECONDS
 from exporter.history.review import Review, UnderOneSetting, review
 from exporter.history.scope import Scope
-from exporter.workload.load import Load, Use
+from exporter.kube.model import Amounts, Pod
+from exporter.workload.load import FULL, Load, Use
 
 _LASTING_WAIT = 0.05  # of the time
 
@@ -28,7 +30,7 @@ class LimitHistory:
 
 
 def judge(
-    workload: WorkloadHistory, uses: Mapping[str | None, Use | None], aim: Aim, scope: Scope
+    workload: WorkloadHistory, pod: Pod, uses: Mapping[str | None, Use | None], aim: Aim, scope: Scope
 ) -> dict[str | None, LimitHistory]:
     """Every container, and under None the pod itself where its amounts matter."""
     judging, limits = _Judging(workload, uses, aim, scope), dict[str | None, LimitHistory]()
@@ -38,7 +40,14 @@ def judge(
     is_shared = any(each.today.cause == "shared_limit" for each in limits.values())
     if is_shared or workload.replicas(None) or None in workload.evidence or None in uses:
         replicas = [whole for each in workload.pods.values() if (whole := each.as_whole())]
-        limits[None] = judging.limit(None, replicas, Setting(quota_cores=workload.newest().quota_cores))
+        newest = workload.newest()
+        quota = newest.quota_cores if newest.has_agent else pod.limit_cores  # only the API server has it then
+        of_pod = judging.limit(None, replicas, Setting(quota_cores=quota))
+        # cAdvisor's count for the pod is part of each container's.
+        counted = (each.load.assessment.throttling for each in limits.values())
+        worst = max(filter(None, counted), key=lambda each: each.most_stall_ratio, default=None)
+        load = replace(of_pod.load, assessment=of_pod.load.assessment.with_throttling(worst))
+        limits[None] = replace(of_pod, load=load)
     return limits
 
 
@@ -46,10 +55,15 @@ class _Judging:
     def __init__(
         self, workload: WorkloadHistory, uses: Mapping[str | None, Use | None], aim: Aim, scope: Scope
     ) -> None:
-        self._workload, self._uses, self._aim, self._window = workload, uses, aim, scope.seconds
+        self._workload, self._uses, self._aim = workload, uses, aim
         self._slice_seconds = (seconds := evidence_scope(scope).seconds) / slice_count(seconds)
         cgroups = (each for pod in workload.pods.values() for each in pod.containers.values())
         self._cpus = max((each.cpus for each in cgroups if each.cpus), default=None)
+        stretches = (
+            s for pod in workload.pods.values() for each in pod.cgroups.values() for s in each.stretches
+        )
+        since = min((each.start for each in stretches if each.seen_seconds), default=scope.start)
+        self._watched_seconds = max(1, min(scope.seconds, scope.end - since))  # by the agents
 
     def limit(self, name: str | None, replicas: Collection[CgroupHistory], setting: Setting) -> LimitHistory:
         causes = [count for each in replicas for count in each.causes]
@@ -75,17 +89,26 @@ class _Judging:
             assessment = replace(assess(*judged, recommendation=busy.recommendation), forecast=forecast)
         else:
             assessment = assess(*judged, forecast)
+        # An earlier limit that it filled hides its demand as much as today's does.
+        has_filled = any(
+            each.throttling.used_seconds > FULL * each.setting.limit_cores * each.throttling.seconds
+            for replica in replicas
+            for each in replica.stretches
+            if each.throttling and each.setting.limit_cores and each.throttling.seconds > STEP_SECONDS * 2
+        )
         load = Load(
-            assessment,
+            assessment.with_throttling(today.spent.throttling),
             self._uses.get(name),
             self._cpus,
             lost_seconds=today.spent.stalled_seconds,
             busy_hours=len(busy.slices) if busy else 0,
-            busy_share=min(1, len(busy.slices) * self._slice_seconds / self._window) if busy else 1,
+            busy_share=min(1, len(busy.slices) * self._slice_seconds / self._watched_seconds) if busy else 1,
             is_coarse=bool(busy and busy.is_coarse),
             is_of_start_up=bool(busy and busy.is_of_start_up),
             has_waited=bool(waited),
-            was_saturated=bool(busy and not busy.is_of_start_up and busy.recommendation.state == "at_least"),
+            was_saturated=has_filled
+            or bool(busy and not busy.is_of_start_up and busy.recommendation.state == "at_least"),
+            highest=self._highest(name, replicas),
         )
         evidence = self._workload.evidence.get(name)
         return LimitHistory(
@@ -94,6 +117,13 @@ class _Judging:
             last_change,
             self._predicted(evidence, last_change) if evidence and last_change else None,
         )
+
+    def _highest(self, name: str | None, replicas: Collection[CgroupHistory]) -> Amounts:
+        stated = [each.setting.stated for replica in replicas for each in replica.stretches]
+        if name is None:
+            stated += [(pod.reserved_cores, pod.quota_cores) for pod in self._workload.pods.values()]
+        requests, limits = (filter(None, side) for side in zip((None, None), *stated, strict=True))
+        return Amounts(max(requests, default=None), max(limits, default=None))
 
     def _cause(self, today: UnderOneSetting, change: Review | None, *, waits: bool) -> Cause | None:
         """A short calm after a new limit may only be a quiet time, so it does not clear the earlier cause."""

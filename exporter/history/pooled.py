@@ -27,9 +27,9 @@ class Steps:
     count: int
 
     @classmethod
-    def of(cls, scope: Scope) -> "Steps":
-        window, two_scrapes = round(scope.seconds), round(2 * scope.longest_scrape_seconds)  # for a rate
-        seconds = max(1, two_scrapes, min(STEP_SECONDS, window // _FEWEST_STEPS))
+    def of(cls, scope: Scope, shortest_seconds: float) -> "Steps":
+        window = round(scope.seconds)
+        seconds = max(1, round(shortest_seconds), min(STEP_SECONDS, window // _FEWEST_STEPS))
         return cls(window, scope.end, seconds, max(1, window // seconds))
 
     @property

@@ -3,10 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from exporter import words
 from exporter.errors import UserError
 from exporter.history.agents import Agents, NodeName, read_nodes, read_target
 from exporter.history.evidence import has_evidence, slice_count
 from exporter.history.fleet import WorkloadHistory
+from exporter.history.kubelet.missing import what_is_there
+from exporter.history.kubelet.source import Kubelet
 from exporter.history.pods import PodReading
 from exporter.history.prometheus import Labels, Prometheus, TooLargeError
 from exporter.history.scope import Scope
@@ -17,26 +20,24 @@ from exporter.kube.kinds import WorkloadName
 _POINTS_IN_A_PART = 300_000
 _POINTS_OF_A_POD = 200
 _SERIES_OF_A_LIMIT = 10
-
-
-class NoSeriesError(UserError):
-    pass
+_WHOLE = 0.99  # of a window
 
 
 class FleetReader:
     def __init__(self, prometheus: Prometheus, selection: Selection, window_seconds: int) -> None:
-        """Finds out which workloads there are. Raises NoSeriesError if there is none."""
+        """Finds out which workloads there are."""
         self.scope = scope = Scope(prometheus, selection, window_seconds)
         self._sizes = self._read_sizes()
-        if not self._sizes:
-            is_narrowed = bool(selection.labels or selection.namespace)
-            chosen = " that match the --namespace and --selector" * is_narrowed
-            raise NoSeriesError(
-                f"Prometheus at {prometheus.url} has no throttlescope series of pods in the window{chosen}",
-                "Check that it has scraped the agents twice, or pass a longer --window",
+        self._measured = set(self._sizes)  # by the agents
+        self.kubelet = Kubelet(scope, self._measured)
+        for name, pods in self.kubelet.pod_counts.items():
+            self._sizes[name] = self._sizes.get(name, 0) + pods * (
+                _POINTS_OF_A_POD + 3 * slice_count(scope.seconds)
             )
         self.names = sorted(self._sizes)
-        self.nodes = read_nodes(scope)
+        nodes = {(each.cluster, each.name): each for each in (*self.kubelet.nodes(), *read_nodes(scope))}
+        self.nodes = [nodes[name] for name in sorted(nodes)]
+        self._earliest = scope.end
         self.agents_target = read_target(scope)
         self._agents = Agents(scope)
         self._nodes_met: set[NodeName] = set()
@@ -45,6 +46,31 @@ class FleetReader:
     @property
     def clusters(self) -> list[str]:
         return sorted({name.cluster for name in self.names})
+
+    @property
+    def shortest_rate_seconds(self) -> float:
+        """A rate needs two samples, and cAdvisor does not stamp its own evenly."""
+        if self._measured:
+            return 2 * self.scope.longest_scrape_seconds
+        return 2.5 * self.kubelet.scope.longest_scrape_seconds
+
+    @property
+    def history_seconds(self) -> int:
+        """How far back the parts that have been read reach: the window, unless they clearly fall short."""
+        seconds, window = self.scope.end - self._earliest, self.scope.seconds
+        return round(window if seconds > _WHOLE * window - 2 * self.shortest_rate_seconds else seconds)
+
+    def require_series(self) -> None:
+        if self.names:
+            return
+        prometheus, selection = self.scope.prometheus, self.scope.selection
+        chosen = " that match the --namespace and --selector" * bool(selection.labels or selection.namespace)
+        found, remedy = what_is_there(self.scope)
+        raise UserError(
+            f"Prometheus at {prometheus.url} has no throttlescope series of pods in the window{chosen}, "
+            f"and nothing that can stand in for them: {found}",
+            remedy or "Check the --namespace and --selector, or pass a longer --window",
+        )
 
     def require_one_cluster(self, why: str) -> None:
         if len(self.clusters) > 1:
@@ -62,6 +88,11 @@ class FleetReader:
     def warnings(self) -> list[str]:
         """About the parts that have been read."""
         found = [*self.scope.prometheus.warnings, *self._agents.warnings(self._nodes_met)]
+        if unseen := sorted(set(self.kubelet.unseen_pods)):
+            found.append(
+                f"{words.counted(len(unseen), 'running pod')}, such as {unseen[0]}, could not be measured. "
+                "Check that Prometheus scrapes kube-state-metrics and the kubelet of every node."
+            )
         if any(label == "exported_namespace" for _, label in self._label_values):
             found.append("Prometheus renames the labels to exported_*: scrape with honorLabels.")
         if label := self.merged_by:
@@ -79,16 +110,27 @@ class FleetReader:
     ) -> Iterator[tuple[Scope, list[WorkloadHistory]]]:
         for scope, names in self.scope.split(sizes, most):
             try:
-                reading = PodReading(scope, names, self._agents)
+                workloads = self._read(scope, names)
             except TooLargeError:
                 if len({(name.namespace, name.workload) for name in names}) == 1:
                     raise
                 refused = {name: sizes[name] for name in names}
                 yield from self._parts(refused, sum(refused.values()) // 2)
                 continue
+            chosen = [each for each in workloads.values() if self._is_chosen(each)]
+            starts = (pod.first_seen for each in chosen for pod in each.pods.values() if pod.cgroups)
+            self._earliest = min([self._earliest, *starts])
+            yield scope, chosen
+
+    def _read(self, scope: Scope, names: list[WorkloadName]) -> dict[WorkloadName, WorkloadHistory]:
+        workloads = {name: WorkloadHistory(name) for name in names}
+        if self._measured.intersection(names):
+            reading = PodReading(scope, names, self._agents)
+            workloads = reading.workloads
             for info in reading.pod_infos:
                 self._note(info.labels)
-            yield scope, [each for each in reading.workloads.values() if self._is_chosen(each)]
+        self.kubelet.fill(workloads)
+        return workloads
 
     def _is_chosen(self, workload: WorkloadHistory) -> bool:
         if "container" in self.scope.selection.labels:

@@ -85,6 +85,8 @@ def _facts(judged: Judged, history: PodHistory, name: str | None, own: Figures, 
     # One limit gets one recommendation, from the samples of all replicas.
     pooled = judged.limits.get(None if cause == "shared_limit" else name, judged.limits[name]).load
     assessment = assess(rates, cause, limit, target, recommendation=pooled.assessment.recommendation)
+    today = Spent.over(each for each in cgroup.stretches if each.start >= cgroup.set_at)
+    assessment = replace(assessment, forecast=pooled.assessment.forecast).with_throttling(today.throttling)
     container = pod.container(name)
     return Facts(
         names=Names(
@@ -96,7 +98,7 @@ def _facts(judged: Judged, history: PodHistory, name: str | None, own: Figures, 
             pod.workload,
             pod.workload_kind,
         ),
-        assessment=replace(assessment, forecast=pooled.assessment.forecast),
+        assessment=assessment,
         pod=pod,
         container=container and replace(container, restarts=round(own.get("restarts_total", 0))),
         cpus=pooled.cpus,
@@ -105,6 +107,7 @@ def _facts(judged: Judged, history: PodHistory, name: str | None, own: Figures, 
         has_burst="burst_allowance_seconds" in own,
         start_up=_start_up(own, rates, limit, is_ready=history.ready),
         is_coarse=pooled.is_coarse,
+        has_agent=history.has_agent,
     )
 
 

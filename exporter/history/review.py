@@ -44,7 +44,7 @@ def review(replicas: Collection[CgroupHistory], today: Setting, *, of_limit: boo
         return setting.stated[1] == other.stated[1] if of_limit else setting.stated == other.stated
 
     stretches = [stretch for each in replicas for stretch in each.stretches]
-    others = [each for each in stretches if each.seen_seconds and not is_like(each.setting, today)]
+    others = [each for each in stretches if Spent.over([each]).seconds and not is_like(each.setting, today)]
     if not others:
         return None
     last = max(others, key=lambda each: each.end)

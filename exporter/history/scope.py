@@ -43,6 +43,9 @@ class Scope:
     def last(self, seconds: float) -> "Scope":
         return replace(self, seconds=min(seconds, self.seconds))
 
+    def matching(self, *matchers: str) -> "Scope":
+        return replace(self, matchers=(*self.matchers, *matchers))
+
     def only(self, workloads: Collection[WorkloadName]) -> "Scope":
         """It also matches a workload that has the name of one of them and the namespace of another."""
         names = any_of("workload", (each.workload for each in workloads))
@@ -90,10 +93,13 @@ class Scope:
         job = labels.get(self.selection.cluster_label, ""), labels.get("job", ""), name, at
         if job not in self._scrape_seconds:
             own = ", ".join(matcher(*pair) for pair in labels.items() if _LABEL.fullmatch(pair[0]))
-            times = self.prometheus.sample_times(f"throttlescope_{name}{{{own}}}", seconds, at)
+            times = self.prometheus.sample_times(f"{self.selection.metric(name)}{{{own}}}", seconds, at)
             if len(times) < 2:
                 return self.longest_scrape_seconds
-            self._scrape_seconds[job] = statistics.median_low(b - a for a, b in pairwise(times))
+            gaps = [b - a for a, b in pairwise(times)]
+            # Failed scrapes are left out. cAdvisor stamps its own samples, so only their mean is even.
+            usual = statistics.median_low(gaps)
+            self._scrape_seconds[job] = statistics.fmean(gap for gap in gaps if gap < 1.9 * usual)
         return self._scrape_seconds[job]
 
     def _of_namespaces(self, workloads: Collection[WorkloadName]) -> "Scope":

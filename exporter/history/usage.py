@@ -37,7 +37,7 @@ class _Replica:
 
 def points_of(workload: WorkloadHistory, steps: Steps) -> int:
     """How large a reply about its usage is. A series' labels weigh as much as ten points."""
-    lives = (each.spent.seen_seconds for pod in workload.pods.values() for each in pod.containers.values())
+    lives = (each.spent.seconds for pod in workload.pods.values() for each in pod.containers.values())
     return sum(10 + math.ceil(seconds / steps.seconds) for seconds in lives)
 
 

@@ -16,6 +16,7 @@ from exporter.history.scope import Scope
 from exporter.history.usage import MOST_POINTS, UsageReader, points_of
 from exporter.history.usage_chart import UsageCharts
 from exporter.kube.cluster import Cluster
+from exporter.kube.kinds import WorkloadName
 from exporter.kube.model import Pod
 from exporter.kube.surroundings import Node, Surroundings
 from exporter.workload.policy import Policy
@@ -36,15 +37,23 @@ class WorkloadReader:
             fleet.require_one_cluster("a kubeconfig describes one")
         self.fleet, self.cluster, self.policy = fleet, cluster, policy.over(fleet.scope.seconds)
         self.charts: UsageCharts | None = None  # filled in if a caller sets it
+        self._doubts: dict[WorkloadName, float] = {}  # with the most that a container can have been stalled
 
     @cached_property
     def steps(self) -> Steps:
-        """Not before the first pods have been read, as they show how often the agents are scraped."""
-        return Steps.of(self.fleet.scope)
+        """Not before the first pods have been read, as they show how often Prometheus scrapes."""
+        return Steps.of(self.fleet.scope, self.fleet.shortest_rate_seconds)
 
     @property
     def warnings(self) -> list[str]:
         return [*self.fleet.warnings, *(self.cluster.warnings if self.cluster else ())]
+
+    @property
+    def lacking_an_agent(self) -> list[str]:
+        """The workloads so far that a limit may stall where no agent runs, the most throttled first."""
+        ranked = sorted(self._doubts, key=lambda name: (-self._doubts[name], name))
+        first = 0 if len(self.fleet.clusters) > 1 else 1
+        return ["/".join(name[first:3]) for name in ranked]
 
     def nodes(self) -> list[Node]:
         return self.cluster.nodes(self.fleet.nodes) if self.cluster else self.fleet.nodes
@@ -66,7 +75,9 @@ class WorkloadReader:
             each.name: described(pod_of(each.name, each.newest()), arounds[each.name]) for each in histories
         }
         sampled = [each.name for each in histories if each.evidence]  # only their limits can fall
-        sources = [agents_usage(scope, self.steps.seconds, pods, sampled)]
+        measured = {each.name for each in histories if each.rests_on != "cadvisor"}
+        sources = [agents_usage(scope, self.steps.seconds, measured, sampled)] if measured else []
+        sources += self.fleet.kubelet.usage(histories, self.steps.seconds)
         whole_pods = {name for name, pod in pods.items() if None in pod.amounts}
         usage = UsageReader(scope.prometheus, self.steps, sources).usage(points, whole_pods)
         for each in histories:
@@ -77,9 +88,15 @@ class WorkloadReader:
     def _judged(self, history: WorkloadHistory, pod: Pod, usage: Usage, around: Surroundings) -> Judged:
         policy, scope = self.policy.of(pod, around), self.fleet.scope
         uses = {name: each.use(policy.percentile / 100) for name, each in usage.items()}
-        limits = judge(history, uses, Aim(policy.target, self.fleet.agents_target), scope)
+        limits = judge(history, pod, uses, Aim(policy.target, self.fleet.agents_target), scope)
         loads = {name: each.load for name, each in limits.items() if name is None or name in pod.amounts}
         replicas = replicas_of(history, pod, around, scope.end)
-        return Judged(
-            Workload(history.name, pod, loads, replicas, policy, around, peak_of(usage)), history, limits
+        workload = Workload(
+            history.name, pod, loads, replicas, policy, around, peak_of(usage), history.rests_on
         )
+        counted = [each.assessment.throttling for each in loads.values() if each.assessment.may_be_stalled]
+        if counted and not (
+            workload.is_gone or all(each.has_agent for each in history.alive or [history.newest()])
+        ):
+            self._doubts[history.name] = max(each.most_stall_ratio for each in counted if each)
+        return Judged(workload, history, limits)

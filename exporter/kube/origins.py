@@ -51,13 +51,20 @@ def workload_of(metadata: Json) -> tuple[str, str, str | None]:
                     parent_kind,
                     _ROLLOUTS if parent_kind == "Rollout" else group,
                 )
-    elif kind == "Job" and (match := _SCHEDULED_JOB.fullmatch(name)):
-        created = unix_time(metadata.get("creationTimestamp"))
-        if created and abs(created - int(match["minutes"]) * 60) < _SCHEDULE_SLACK_SECONDS:
-            return match["cronjob"], "CronJob", group
+    elif kind == "Job" and (created := unix_time(metadata.get("creationTimestamp"))):
+        if cronjob := cronjob_of(name, created, created):
+            return cronjob, "CronJob", group
     elif kind == "ReplicationController" and _DEPLOYMENT_CONFIG in (metadata.get("annotations") or {}):
         return str(metadata["annotations"][_DEPLOYMENT_CONFIG]), "DeploymentConfig", None
     return name, kind, group
+
+
+def cronjob_of(job: str, earliest: float, latest: float) -> str | None:
+    """A CronJob names each job after its scheduled minute. This one ran between those two times."""
+    match = _SCHEDULED_JOB.fullmatch(job)
+    scheduled = int(match["minutes"]) * 60 if match else 0
+    is_near = earliest - _SCHEDULE_SLACK_SECONDS < scheduled < latest + _SCHEDULE_SLACK_SECONDS
+    return match["cronjob"] if match and is_near else None
 
 
 def limitrange_defaults(annotations: Json) -> set[tuple[str, str]]:

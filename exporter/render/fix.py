@@ -6,7 +6,7 @@ from dataclasses import replace
 from exporter import words
 from exporter.advice.change import Action, Change, Resize, Sizing
 from exporter.api.explain import Explanation, Fix
-from exporter.render import commands
+from exporter.render import commands, unmeasured
 from exporter.render.autoscalers import planned
 from exporter.render.checks import checks
 from exporter.units import format_cores
@@ -84,12 +84,14 @@ def _no_change(facts: Facts) -> str:
     target = facts.assessment.target
     if facts.assessment.cause:
         return f"Today's limit already meets the target, which is {words.goal(*target)}."
-    return "No change is needed."
+    return "No change is needed." if facts.has_agent else "Its limit needs no change."
 
 
 def _not_yet(facts: Facts) -> str:
     if not facts.running:
         return "Nothing can be measured until it runs. `kubectl describe pod` shows why it does not."
+    if facts.assessment.may_be_stalled and not facts.has_agent:
+        return f"The agent would measure the time lost, and size the limit. {unmeasured.INSTALL}"
     if facts.starting and facts.assessment.rates:
         return "Still measuring: a start-up does not set the steady limit. Ask again once it has started."
     if facts.assessment.status == "measuring" and facts.sampling in ("off", "due"):

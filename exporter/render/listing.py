@@ -19,6 +19,8 @@ def state_of(entry: Entry) -> str:
     """For the column of causes. Empty only for an all-clear."""
     if entry.status == "not_running":
         return "not_running"
+    if entry.status == "measuring" and entry.stall_ratio is None and entry.most_stall_ratio is not None:
+        return "unmeasured"
     if entry.starting and entry.status != "calm":
         return "starting"
     return entry.cause if is_losing(entry) else "measuring" if entry.status == "measuring" else ""

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from exporter.analysis.counters.cause import NOTICEABLE_STALL_RATIO
 from exporter.analysis.counters.rates import Rates
+from exporter.analysis.counters.throttling import Throttling
 from exporter.api.containers import Entry
 from exporter.api.explain import WatchState
+from exporter.render import unmeasured
 from exporter.words import about, cores, duration, percent
 from exporter.workload.facts import Facts
 
@@ -19,6 +21,8 @@ def headline(facts: Facts) -> str:
             f" Before it stopped, it was stalled {percent(rates.stall_ratio)} of the time." if rates else ""
         )
         return ("It is not running." if facts.names.container else "No container is running.") + stalled
+    if rates is None and (counted := facts.assessment.throttling):
+        return _unmeasured(facts, counted)
     if rates is None:
         return "Still measuring: there is only one reading so far."
     if status == "calm":
@@ -40,11 +44,29 @@ def headline(facts: Facts) -> str:
     return f"{loss} Still measuring." if status == "measuring" else loss
 
 
+def _unmeasured(facts: Facts, counted: Throttling) -> str:
+    if counted.is_uncounted:
+        return "Its stall is unknown."
+    if counted.most_stalled_seconds:
+        most = unmeasured.at_most(counted.most_stall_ratio)
+        return f"Throttled, and stalled for at most {most} of {duration(counted.seconds)}."
+    if facts.quota_cores is None:
+        return "No CPU limit applies to it."
+    return f"Not throttled in {duration(counted.seconds)}."
+
+
 def evidence(facts: Facts) -> list[str]:
     rates, cause, found = facts.assessment.rates, facts.assessment.cause, facts.assessment.forecast
+    counted, limit = facts.assessment.throttling, facts.assessment.limit_cores
+    if rates is None and counted:
+        under = f" under a limit of {cores(limit)}" if limit else ""
+        unseen = "Without the agent, a wait for a free CPU cannot be seen."
+        return [f"It averages {cores(counted.usage_cores)}{under}.", unmeasured.bound(counted), unseen]
     if rates is None:
         return []
     sentences = [_why(facts, rates)]
+    if counted and facts.assessment.may_be_stalled:
+        sentences.append(f"No agent saw another {duration(counted.seconds)}. {unmeasured.bound(counted)}")
     if cause in (None, "contention"):
         return sentences
     if rates.delay_ratio > rates.stall_ratio + 0.02:

@@ -77,6 +77,7 @@ class Facts:
     earlier: EarlierThrottling | None = None
     replay: bool = False
     is_coarse: bool = False  # its curve has only a few points
+    has_agent: bool = True  # else it is known only from cAdvisor and kube-state-metrics
 
     @property
     def container_name(self) -> str | None:

@@ -1,15 +1,19 @@
 """What one container, or a pod as a whole, used and lost."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from exporter.analysis.assess import Assessment
-from exporter.analysis.counters.cause import NOTICEABLE_STALL_RATIO, is_held_back
+from exporter.analysis.assess import Assessment, misses
 from exporter.analysis.model.curve import Curve, Prediction
+from exporter.kube.model import Amounts
 
 FULL = 0.9  # of a limit
 DAY_SECONDS, WEEK_SECONDS = 86_400, 7 * 86_400
 _EARLIER_WEEK_SHARE = 0.9
 _ALMOST = 0.98  # a history loses a few steps at its start
+
+
+def is_a_week(seconds: float) -> bool:
+    return seconds >= _ALMOST * WEEK_SECONDS
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +48,7 @@ class Use:
 
     @property
     def has_full_week(self) -> bool:
-        return self.days >= 7 and self.span_seconds >= _ALMOST * WEEK_SECONDS
+        return self.days >= 7 and is_a_week(self.span_seconds)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +63,7 @@ class Load:
     is_of_start_up: bool = False  # it was sampled only in its pods' first minutes
     has_waited: bool = False  # for a CPU, at any time in the window
     was_saturated: bool = False  # under this or an earlier limit
+    highest: Amounts = field(default_factory=Amounts)  # that it had in the window
 
     @property
     def curve(self) -> Curve | None:
@@ -68,6 +73,15 @@ class Load:
     @property
     def stall_ratio(self) -> float:
         return self.assessment.rates.stall_ratio if self.assessment.rates else 0
+
+    @property
+    def most_stall_ratio(self) -> float:
+        counted = self.assessment.throttling
+        return (
+            max(self.stall_ratio, counted.most_stall_ratio, counted.worst_stall_ratio)
+            if counted
+            else self.stall_ratio
+        )
 
     @property
     def waits(self) -> bool:
@@ -89,13 +103,21 @@ class Load:
         return self._is_stalled and not is_known
 
     @property
+    def is_in_doubt(self) -> bool:
+        """It may miss the target, in a time that no agent measured."""
+        return self.assessment.may_be_stalled and not (self.needs_more or self.is_unmeasured)
+
+    @property
     def is_losing(self) -> bool:
         return self.needs_more or self.is_unmeasured or (self._is_stalled and bool(self.assessment.cause))
 
     @property
     def is_capped(self) -> bool:
         """Whether it takes all that today's limit gives."""
-        is_full = bool(self.use and self.use.sized >= FULL * (self.assessment.limit_cores or 0))
+        use, limit = self.use, self.assessment.limit_cores
+        if self.assessment.throttling and use and limit and use.peak >= FULL * limit:
+            return True  # nothing tells how much more it wanted then
+        is_full = bool(use and use.sized >= FULL * (limit or 0))
         return (
             self.is_losing and not self.is_of_start_up and (self.assessment.cause == "saturated" or is_full)
         )
@@ -117,9 +139,7 @@ class Load:
             return False
         if self.assessment.cause or rates is None:
             return bool(self.assessment.cause)
-        if target.latency_seconds is not None:  # counters cannot show that a stall adds little latency
-            return rates.stall_ratio >= NOTICEABLE_STALL_RATIO
+        if target.latency_seconds is not None:
+            return misses(rates, target)
         # A week's mean hides a busy hour, so all of the stall is taken to be in the busy time.
-        return is_held_back(
-            rates._replace(stall_ratio=min(1, rates.stall_ratio / self.busy_share)), target.delay_ratio
-        )
+        return misses(rates._replace(stall_ratio=min(1, rates.stall_ratio / self.busy_share)), target)

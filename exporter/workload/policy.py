@@ -9,6 +9,7 @@ from exporter.analysis.model.curve import Target
 from exporter.kube.model import Pod
 from exporter.kube.surroundings import Surroundings
 from exporter.units import parse_cores, parse_delay_ratio, parse_seconds
+from exporter.workload.load import WEEK_SECONDS
 
 LimitPolicy = Literal["size", "keep", "remove"]
 
@@ -24,6 +25,7 @@ class Policy:
     limits: LimitPolicy = "size"
     percentile: float = 95
     min_history_seconds: float = 0
+    expects_a_week: bool = False  # a user who chose a shorter window vouches for it
     is_off: bool = False
     bounds: tuple[Mapping[str, float], ...] = ()  # by annotation, the nearest first
     mistake: str | None = None  # in an annotation
@@ -35,9 +37,13 @@ class Policy:
 
     def over(self, window_seconds: float) -> Self:
         """With the default for a history that the user did not choose."""
-        if self.min_history_seconds or window_seconds < _SHORTEST_WINDOW_TO_CUT_SECONDS:
-            return self
-        return replace(self, min_history_seconds=min(_MIN_HISTORY_SECONDS, window_seconds / 2))
+        is_brief = window_seconds < _SHORTEST_WINDOW_TO_CUT_SECONDS
+        usual = 0 if is_brief else min(_MIN_HISTORY_SECONDS, window_seconds / 2)
+        return replace(
+            self,
+            min_history_seconds=self.min_history_seconds or usual,
+            expects_a_week=window_seconds >= WEEK_SECONDS,
+        )
 
     def request_range(self, container: str | None) -> tuple[float, float]:
         def nearest(name: str, otherwise: float) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from exporter.kube.fields import ObjectName
 from exporter.kube.kinds import Kind, WorkloadName, kind_of
@@ -11,6 +11,9 @@ from exporter.kube.model import SIDES, Container, Pod, Replica
 from exporter.kube.surroundings import Surroundings
 from exporter.workload.load import Load
 from exporter.workload.policy import Policy
+
+# Whose series describe it. `cadvisor` stands for kube-state-metrics too.
+RestsOn = Literal["agents", "cadvisor", "both"]
 
 
 class Peak(NamedTuple):
@@ -29,6 +32,7 @@ class Workload:
     policy: Policy = field(default_factory=Policy)
     surroundings: Surroundings = field(default_factory=Surroundings)
     peak: Peak | None = None
+    rests_on: RestsOn = "agents"
 
     @property
     def kind(self) -> Kind:
@@ -110,8 +114,7 @@ class Workload:
         return is_whole and self.is_tied(name) and (load and load.cpus) in (None, limit)
 
     def mean_usage(self, name: str) -> float:
-        rates = load.assessment.rates if (load := self.loads.get(name)) else None
-        return rates.usage_cores if rates else 0
+        return (load.assessment.usage_cores or 0) if (load := self.loads.get(name)) else 0
 
     def binding(self, name: str | None) -> str | None:
         """Whose limit holds this container back. None is the pod's."""
@@ -124,7 +127,7 @@ class Workload:
         """Of one limit. A pod's limit has the neediest of the loads that it holds back."""
 
         def need(load: Load) -> tuple[bool, float, float]:
-            return load.needs_more, load.assessment.recommendation.limit_cores or 0, load.stall_ratio
+            return load.needs_more, load.assessment.recommendation.limit_cores or 0, load.most_stall_ratio
 
         return max(
             (each for of, each in self.loads.items() if self.binding(of) == name), key=need, default=None

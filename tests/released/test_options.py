@@ -8,6 +8,7 @@ from tests.released.saved import files, saved
 
 GROUPS = {"options.json": throttlescope, "plugin-options.json": plugin}
 UNLESS_SAVED = {"required": False, "is_flag": False, "environment": [], "choices": [], "default": None}
+DEFAULTS_SINCE = {("recommend", "--window"): "14d"}  # one week's plan followed noise
 COMMANDS = [(*file, command) for file in files("*options.json") for command in saved(*file)]
 
 
@@ -22,6 +23,6 @@ def test_options_keep_their_names_defaults_and_variables(release, file, command)
             assert option.multiple or not before.get("multiple"), flag
             assert set(before["environment"]) <= set(option.envvar or ()), flag
             assert set(before["choices"]) <= set(getattr(option.type, "choices", ())), flag
-            assert before["default"] in (None, option.default), flag
+            assert DEFAULTS_SINCE.get((command, flag), before["default"]) in (None, option.default), flag
     required = {flag for option in released if option["required"] for flag in option["flags"]}
     assert {flag for flag, option in today.items() if option.required and flag[0] == "-"} <= required

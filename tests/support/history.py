@@ -13,6 +13,7 @@ from tests.support import prometheus as servers
 from tests.support.programs import require
 
 HOUR = 3600
+_OF_OTHERS = ("kube_", "container_cpu_", "container_spec_")
 _LABELLED = {"cause": "cause", "recommendation_info": "state"}
 
 
@@ -68,7 +69,8 @@ class History:
             quoted = (
                 f'{key}="{text}"' for key, text in ((k, v.replace('"', '\\"')) for k, v in labels.items())
             )
-            series, starts = f"throttlescope_{name}{{{','.join(quoted)}}}", sorted(phases)
+            prefix = "" if name.startswith(_OF_OTHERS) else "throttlescope_"
+            series, starts = f"{prefix}{name}{{{','.join(quoted)}}}", sorted(phases)
             is_counter, origin = name.endswith("_total"), self.end - self.seconds
             for first, last in lives:
                 total = 0.0

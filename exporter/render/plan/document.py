@@ -5,7 +5,14 @@ from collections.abc import Mapping, Sequence
 import yaml
 
 from exporter import patches
-from exporter.advice.change import LEAST_CHANGE_CORES, LEAST_CHANGE_SHARE, Change, Sizing
+from exporter.advice.change import (
+    LEAST_CHANGE_CORES,
+    LEAST_CHANGE_SHARE,
+    LEAST_FALL_CORES,
+    LEAST_FALL_SHARE,
+    Change,
+    Sizing,
+)
 from exporter.advice.totals import PlanTotals
 from exporter.api.document import SCHEMA_VERSION, rounded
 from exporter.api.plan import PlanDocument, PlannedContainer, PlannedWorkload, PlanRules, Written
@@ -33,11 +40,20 @@ def document(
         min_history_seconds=policy.min_history_seconds,
         min_change_cores=LEAST_CHANGE_CORES,
         min_change_ratio=LEAST_CHANGE_SHARE,
+        min_fall_cores=LEAST_FALL_CORES,
+        min_fall_ratio=LEAST_FALL_SHARE,
         core_price=core_price,
     )
     workloads = (_workload(each, written, with_cluster=several) for each in changes)
     return PlanDocument(
-        SCHEMA_VERSION, steps.window, steps.end, rules, totals, tuple(warnings), tuple(workloads)
+        SCHEMA_VERSION,
+        steps.window,
+        reader.fleet.history_seconds,
+        steps.end,
+        rules,
+        totals,
+        tuple(warnings),
+        tuple(workloads),
     )
 
 
@@ -50,6 +66,7 @@ def _workload(change: Change, files: Mapping[ObjectName, Written], *, with_clust
         namespace=workload.name.namespace,
         workload=workload.name.workload,
         workload_kind=workload.name.workload_kind,
+        rests_on=workload.rests_on,
         qos=workload.pod.qos or None,
         replicas=len(change.placed),
         changed=bool(change.resizes),
@@ -71,6 +88,7 @@ def _workload(change: Change, files: Mapping[ObjectName, Written], *, with_clust
 def _container(sizing: Sizing, change: Change) -> PlannedContainer:
     own, load, container = sizing.own, sizing.load, change.pod.container(sizing.container)
     use, curve = own and own.use, load and load.curve
+    counted = own.assessment.throttling if own else None
     today, after = (load and load.predicted(each.limit_cores) for each in (sizing.today, sizing.proposed))
     return PlannedContainer(
         container=sizing.container,
@@ -89,6 +107,7 @@ def _container(sizing: Sizing, change: Change) -> PlannedContainer:
         peak_usage_cores=use.peak if use else None,
         usage_is_lower_bound=bool(own and (own.use_is_lower_bound or own.is_losing)),
         hours=round(use.span_seconds / 3600, 3) if use else 0,
+        covered_hours=round(use.covered_seconds / 3600, 3) if use else 0,
         replica_hours=round(use.seconds / 3600, 3) if use else 0,
         most_replicas=use.most_replicas if use else 0,
         needed_limit_low_cores=load.assessment.recommendation.low_cores if load else None,
@@ -97,6 +116,9 @@ def _container(sizing: Sizing, change: Change) -> PlannedContainer:
         sampled_seconds=round(curve.seconds, 1) if load and curve and not load.is_coarse else None,
         is_coarse=bool(load and load.is_coarse),
         misses_target=bool(load and load.is_losing),
+        may_miss_target=bool(load and load.assessment.may_be_stalled),
+        throttled_period_ratio=rounded(counted and counted.period_ratio),
+        most_stall_ratio=rounded(counted and counted.most_stall_ratio),
         lost_seconds=round(sizing.lost_seconds, 1),
         regained_seconds=rounded(sizing.regained_seconds),
         predicted_stall_ratio=rounded(after.stall_ratio) if after else None,

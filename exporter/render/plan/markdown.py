@@ -59,7 +59,7 @@ def _why(workload: PlannedWorkload) -> str:
     lines = [f"- **{escape(summary.name(workload))}**"]
     for part in summary.shown(workload):
         whose = f"{part.container or 'The pod'}: " * (len(workload.sizings) > 1)
-        lines.append(f"  - {escape(whose + summary.explanation(part))}")
+        lines.append(f"  - {escape(whose + summary.explanation(workload, part))}")
     return "\n".join([*lines, *(f"  - {escape(text)}" for text in summary.remarks(workload))])
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from exporter import words
 from exporter.advice.change import Change, Sizing
-from exporter.render import obstacles
+from exporter.render import obstacles, unmeasured
 from exporter.workload.policy import Policy
 
 _SKIPPED = {
@@ -40,6 +40,15 @@ def _of_limit(sizing: Sizing, policy: Policy) -> str | None:
     )
     only = f", but can get only {cores(limit)}" if limit and needed and limit < needed else ""
     likely = f" (probably {cores(low)} to {cores(high)})" if low and high and low < high else ""
+    counted = load.assessment.throttling
+    if counted and (load.is_in_doubt or (sizing.limit_reason == "removed" and not load.assessment.rates)):
+        earlier = f"{stalled} that an agent saw, and cAdvisor counted the rest. " * bool(
+            load.assessment.rates
+        )
+        stays = " The limit is not sized without samples of that time." * (
+            sizing.limit_reason == "unmeasured"
+        )
+        return f"{earlier}{unmeasured.bound(counted)}{stays}"
     match sizing.limit_reason:
         case "raised":
             return (
@@ -79,6 +88,8 @@ def _of_request(sizing: Sizing, policy: Policy) -> str:
         case "held_back":
             why = "has waited for a CPU" if own.has_waited else "is held back by a limit"
             return f"{uses}, but {why}, so the request does not fall."
+        case "too_little_history" if policy.expects_a_week:
+            return f"{uses}, but the request falls no further on less than a week of data."
         case "too_little_history":
             return f"{uses}, but the window is too short to lower a request."
         case "pod_level":
@@ -93,11 +104,17 @@ def _of_request(sizing: Sizing, policy: Policy) -> str:
             return f"{uses}; the request is {cores(request)} to fit the rules around it."
         case _ if own.waits and sizing.moves_request:
             return f"{uses} and waits for a CPU, so the request is half as much again as its mean."
+        case "from_use" if sizing.waits_for_a_week:
+            return f"{uses}, but the request falls by at most half on less than a week of data."
+        case _ if min(use.settled, request or 0) > 1.1 * use.sized:
+            if use.settled == use.last_week:
+                return f"{uses}, but up to {cores(use.last_week)} in the last week."
+            return f"{uses}, but up to {cores(use.earlier_week)} before the last week."
         case _ if min(most := max(use.busiest_replica, use.lately), request or 0) > 1.1 * use.sized:
             when = "its busiest replica uses" if use.busiest_replica >= use.lately else "lately it uses"
             return f"{uses}, but {when} {cores(most)}, and the request does not fall below that."
         case "close_enough":
-            return f"{uses}, which is close to its request."
+            return f"{uses}, which is close enough to its request."
         case _:
             return f"{uses}."
 

@@ -6,8 +6,10 @@ from datetime import UTC, datetime
 
 from exporter import words
 from exporter.api.plan import PlanDocument, PlannedAutoscaler, PlannedContainer, PlannedWorkload
+from exporter.render import unmeasured
 from exporter.render.plan.reasons import cores
 from exporter.units import format_cores
+from exporter.words import counted, span
 
 _UNCHANGED = {
     "not_running": "with no pod running",
@@ -17,15 +19,6 @@ _UNCHANGED = {
 }
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def span(seconds: float) -> str:
-    days = seconds / 86_400
-    return f"{round(days, 1):g} days" if days >= 2 else words.duration(seconds)
-
-
 def title(plan: PlanDocument) -> str:
     changed, workloads = plan.totals.changed_workloads, counted(plan.totals.workloads, "workload")
     return f"Resize the CPU of {changed:,} of {workloads}" if changed else f"No CPU change for {workloads}"
@@ -33,7 +26,10 @@ def title(plan: PlanDocument) -> str:
 
 def period(plan: PlanDocument) -> str:
     end = datetime.fromtimestamp(plan.end, UTC)
-    return f"From the {span(plan.window_seconds)} up to {end:%Y-%m-%d %H:%M} UTC."
+    is_short = plan.history_seconds < plan.window_seconds
+    which = f", which is all that Prometheus has of the window of {span(plan.window_seconds)}" * is_short
+    when = f"From the {span(plan.history_seconds)} up to {end:%Y-%m-%d %H:%M} UTC{which}."
+    return " ".join([when, *unmeasured.sources(each.rests_on for each in plan.workloads)])
 
 
 def name(workload: PlannedWorkload, part: PlannedContainer | None = None) -> str:
@@ -58,7 +54,7 @@ def cells(part: PlannedContainer) -> tuple[str, str, str]:
     )
 
 
-def explanation(part: PlannedContainer) -> str:
+def explanation(workload: PlannedWorkload, part: PlannedContainer) -> str:
     sentences = [part.reason]
     today, after = part.added_latency_p99_seconds, part.predicted_added_latency_p99_seconds
     if today and after is not None and part.limit_cores != part.recommended_limit_cores:
@@ -66,7 +62,9 @@ def explanation(part: PlannedContainer) -> str:
         sentences.append(f"The latency that the limit adds at p99 goes from {words.about(today)} to {then}.")
     if part.hours:
         replicas = "1 replica" if part.most_replicas == 1 else f"up to {part.most_replicas:,} replicas"
-        basis = f"Based on {span(part.hours * 3600)} of {replicas}"
+        spread = f" within {span(part.hours * 3600)}" * (part.covered_hours < 0.9 * part.hours)
+        basis = f"Based on {span(part.covered_hours * 3600)} of {replicas}{spread}"
+        basis += f", from {unmeasured.source(workload.rests_on)}" * (workload.rests_on != "agents")
         busy = counted(part.busy_hours, "busy hour")
         if part.sampled_seconds:
             basis += f", and {words.duration(part.sampled_seconds)} of samples from {busy}"
@@ -117,7 +115,7 @@ def held_back(plan: PlanDocument) -> list[PlannedWorkload]:
 
 def _is_stuck(part: PlannedContainer) -> bool:
     wants_more = part.limit_reason in ("unmeasured", "raised", "raised_at_least", "no_limit_would_do")
-    is_stalled = part.misses_target and part.limit_reason != "not_running"
+    is_stalled = (part.misses_target or part.may_miss_target) and part.limit_reason != "not_running"
     return wants_more or is_stalled or part.request_reason in ("held_back", "hpa_without_request", "changing")
 
 
@@ -142,6 +140,8 @@ def totals(plan: PlanDocument) -> Iterator[str]:
         regained = f"about {words.duration(of.regained_seconds)}" if of.regained_seconds else "none"
         more = f", and an unknown part for {counted(unknown, 'container')}" * bool(unknown)
         yield f"Time regained: {regained} of the {words.duration(of.lost_seconds)} that limits stalled{more}."
+    if doubted := sum(part.may_miss_target for each in plan.workloads for part in each.sizings):
+        yield f"Time lost: not measured for {counted(doubted, 'container')} that a limit may stall."
     if of.monthly_saving is not None:
         verb, price = "Saving" if of.monthly_saving >= 0 else "Cost", f"{plan.rules.core_price:g} a core"
         yield f"{verb}: {abs(of.monthly_saving):,.2f} a month at {price}, once the nodes follow the requests."
@@ -184,7 +184,8 @@ def rest(plan: PlanDocument) -> Iterator[str]:
         f"Requests cover {rules.request_percentile:g}% of the usage in steps of "
         f"{words.duration(rules.usage_step_seconds)}, and limits {limits[rules.limits]}. Nothing changes by "
         f"less than {cores(rules.min_change_cores)} or {rules.min_change_ratio:.0%}, "
-        f"unless a limit stalls it. {history}"
+        f"unless a limit stalls it. A request falls only by at least {cores(rules.min_fall_cores)} and "
+        f"{rules.min_fall_ratio:.0%}. {history}"
     )
 
 

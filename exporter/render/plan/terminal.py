@@ -8,6 +8,7 @@ from exporter.api.plan import PlanDocument, PlannedWorkload
 from exporter.logs import printable
 from exporter.render.plan import summary
 from exporter.render.terminal.layout import WIDEST, columns, wrapped
+from exporter.words import counted
 
 
 def lines(plan: PlanDocument, rows: int, width: int) -> Iterator[Text]:
@@ -42,7 +43,7 @@ def dry_run(plan: PlanDocument, width: int) -> Iterator[Text]:
 
 def _files(plan: PlanDocument, verb: str, width: int) -> Iterator[Text]:
     names = summary.written_files(plan)
-    yield Text(f"{verb} {summary.counted(len(names), 'file')}", "bold")
+    yield Text(f"{verb} {counted(len(names), 'file')}", "bold")
     yield from (Text(f"  {printable(name)}") for name in names)
     yield from wrapped(summary.differences(plan), width, "yellow")
     if left := summary.left_alone(plan):
@@ -60,7 +61,7 @@ def _table(workloads: Sequence[PlannedWorkload], width: int) -> Iterator[Text]:
         rows += [[summary.name(workload, part), *summary.cells(part)] for part in parts] or [
             [workload.name, "", "", ""]
         ]
-        below += [[summary.explanation(part)] for part in parts] or [[]]
+        below += [[summary.explanation(workload, part)] for part in parts] or [[]]
         below[-1] += summary.remarks(workload)
     styles = ["dim", *["bold"] * (len(rows) - 1)]
     for row, sentences in zip(

@@ -24,7 +24,7 @@ def tally(judged: Judged) -> Counter[str]:
     """What `sampling` needs of a history. Counters can be added up, so the times are whole milliseconds."""
     found = Counter[str]()
     for each in (each for pod in judged.history.pods.values() for each in pod.cgroups.values()):
-        found["containers"] += 1
+        found["containers"] += not all(stretch.throttling for stretch in each.stretches)
         found["held_back"] += any(count.cause != "contention" for count in each.causes)
         found["sampled"] += each.was_sampled
         found["lost"] += (lost := round(1000 * each.spent.stalled_seconds))
@@ -44,6 +44,7 @@ def workload(judged: Judged) -> WorkloadEntry:
         namespace=name.namespace,
         workload=name.workload,
         workload_kind=name.workload_kind,
+        rests_on=judged.workload.rests_on,
         pods=len(pods),
         lost_seconds=_total(each.lost_seconds for each in containers),
         usage_cores=_total(map(reservation.usage_cores, pods)),

@@ -1,10 +1,18 @@
 """The report's entries for a workload's containers, and for a limit that they share."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import fields
 
 from exporter.api.document import rounded
-from exporter.api.report import ContainerEntry, LastChange, LimitEntry, PodLimitEntry, UnderSetting
+from exporter.api.report import (
+    ContainerEntry,
+    LastChange,
+    LimitEntry,
+    PodLimitEntry,
+    UnderSetting,
+    Unmeasured,
+)
 from exporter.history.fleet import CgroupHistory, Spent
 from exporter.history.limits import LimitHistory
 from exporter.history.review import UnderOneSetting
@@ -56,12 +64,29 @@ def _limit(replicas: Mapping[str, CgroupHistory], own: LimitHistory, binding: Li
         stall_ratio=rounded(spent.stall_ratio),
         worst_pod=worst,
         worst_stall_ratio=None if worst is None else rounded(ratios[worst]),
+        unmeasured=_unmeasured(replicas, spent, own),
         usage_cores=rounded(spent.usage_cores),
         quota_cores=rounded(own.today.setting.quota_cores),
         recommendation=recommendation.state if recommendation else None,
         recommended_limit_cores=recommendation.limit_cores if recommendation else None,
         is_coarse=binding.load.is_coarse,
         last_change=_last_change(own),
+    )
+
+
+def _unmeasured(
+    replicas: Mapping[str, CgroupHistory], spent: Spent, limit: LimitHistory
+) -> Unmeasured | None:
+    if (counted := spent.throttling) is None:
+        return None
+    most = {pod: each.spent.most_stall_ratio or 0 for pod, each in sorted(replicas.items())}
+    return Unmeasured(
+        seconds=round(counted.seconds, 1),
+        throttled_period_ratio=rounded(counted.period_ratio),
+        most_stall_ratio=round(counted.most_stall_ratio, 4),
+        worst_pod=max(most, key=most.__getitem__),
+        worst_most_stall_ratio=math.ceil(round(max(most.values()) * 1e4, 6)) / 1e4,
+        may_miss_target=limit.load.assessment.may_be_stalled,
     )
 
 
@@ -83,7 +108,7 @@ def _under(time: UnderOneSetting) -> UnderSetting:
     return UnderSetting(
         request_cores=rounded(request),
         limit_cores=rounded(limit),
-        seconds=round(time.spent.seen_seconds, 1),
+        seconds=round(time.spent.seconds, 1),
         stall_ratio=rounded(time.spent.stall_ratio),
         usage_cores=rounded(time.spent.usage_cores),
         cause=time.cause or "none",

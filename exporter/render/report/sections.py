@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from exporter import words
 from exporter.api.report import LastChange, LimitEntry, NodeEntry, Report, Scaling, WorkloadEntry
+from exporter.render import unmeasured
 from exporter.render.sections import Section
 from exporter.words import cores, duration, percent
 
@@ -31,6 +32,7 @@ def sections(report: Report, most_rows: int) -> list[Section]:
     found = [
         _summary(report),
         _lost_time(rows, report).cut(most_rows),
+        _throttled(rows).cut(most_rows),
         _changes(rows, report.window_seconds).cut(most_rows),
         _unused(named).cut(most_rows),
         _idle_nodes(report.nodes, with_cluster).cut(most_rows),
@@ -62,8 +64,13 @@ def _summary(report: Report) -> Section:
     )
     if sampling.lost_time_ratio is not None:
         seen += f" Those account for {percent(sampling.lost_time_ratio)} of the {duration(lost)} lost."
-    title = f"CPU throttling in the {duration(report.window_seconds)} to {end:%Y-%m-%d %H:%M} UTC"
-    return Section(title, sentences=[seen, *(f"Warning: {warning}" for warning in report.warnings)])
+    title = f"CPU throttling in the {words.span(report.history_seconds)} to {end:%Y-%m-%d %H:%M} UTC"
+    sentences = list(unmeasured.sources(each.rests_on for each in report.workloads))
+    if sampling.containers or not sentences:
+        sentences.append(f"Of what the agents saw, {seen}" if sentences else seen)
+    if report.history_seconds < report.window_seconds:
+        sentences.append(f"Prometheus has no more of the window of {words.span(report.window_seconds)}.")
+    return Section(title, sentences=[*sentences, *(f"Warning: {warning}" for warning in report.warnings)])
 
 
 def _lost_time(rows: Sequence[_Row], report: Report) -> Section:
@@ -71,6 +78,8 @@ def _lost_time(rows: Sequence[_Row], report: Report) -> Section:
     if not losing:
         is_known = any(row.limit.lost_seconds is not None for row in rows) and not report.is_partial
         said = "No container lost time to a CPU limit." if is_known else "Unknown: there is too little data."
+        if any(row.limit.unmeasured for row in rows) or report.unseen_pods:
+            said = "None while an agent watched." if is_known else "Unknown: only the agent measures it."
         return Section("Lost time", sentences=[said])
     legend = [
         "Lost is summed over replicas, and Stall is the worst replica's. "
@@ -94,6 +103,35 @@ def _lost_time(rows: Sequence[_Row], report: Report) -> Section:
         )
     headings = ("Container", "Lost", "Stall", "Use", "Limit", "Cause", "Needs")
     return Section("Lost time", headings, list(map(_lost_row, losing)), [" ".join(legend)], wordy=["Cause"])
+
+
+def _throttled(rows: Sequence[_Row]) -> Section:
+    title, counted = (
+        "Throttled, where no agent ran",
+        [(row, each) for row in rows if (each := row.limit.unmeasured)],
+    )
+    table = [
+        (
+            row.name + " (ended)" * (not row.workload.pods),
+            percent(each.throttled_period_ratio),
+            unmeasured.at_most(each.worst_most_stall_ratio),
+            cores(row.limit.usage_cores),
+            cores(row.limit.quota_cores),
+            "maybe" if each.may_miss_target else "no",
+        )
+        for row, each in sorted(counted, key=lambda pair: -pair[1].most_stall_ratio * pair[1].seconds)
+        if each.most_stall_ratio or each.may_miss_target
+    ]
+    if not table:
+        return Section(title, sentences=["cAdvisor counted no throttled period."] * bool(counted))
+    legend = (
+        "Periods is the share of active periods in which its quota ran out. That is no share of time: such a "
+        "period may lose all of its length, or almost none. Most stall is the most time that the worst "
+        "replica can have lost."
+    )
+    return Section(
+        title, ("Container", "Periods", "Most stall", "Use", "Limit", "Over target"), table, [legend]
+    )
 
 
 def _limit_change(limit: LimitEntry) -> LastChange | None:

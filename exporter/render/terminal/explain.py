@@ -48,8 +48,8 @@ def _verdict(out: Writer, document: Explanation) -> None:
 
 def _evidence(out: Writer, document: Explanation) -> None:
     if document.evidence:
-        unnamed = document.status == "measuring"
-        out.heading("Cause: ", "not known yet" if unnamed else document.cause)
+        unnamed = "not known" if document.stall_ratio is None else "not known yet"
+        out.heading("Cause: ", unnamed if document.status == "measuring" else document.cause)
         out.prose(" ".join(document.evidence))
     if document.strip:
         out.heading("Periods", f" ({words.duration(document.strip.seconds)} of samples)")

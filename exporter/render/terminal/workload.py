@@ -8,6 +8,7 @@ from rich.text import Text
 from exporter import words
 from exporter.api.containers import Entry
 from exporter.api.explain import Explanation, WatchReport
+from exporter.render import unmeasured
 from exporter.render.terminal import top
 from exporter.render.terminal.console import Writer
 from exporter.render.terminal.layout import columns
@@ -32,6 +33,8 @@ def replicas(out: Writer, document: Explanation) -> None:
     if document.timestamp_seconds is None:
         return
     source = "Prometheus" if document.source == "prometheus" else "the agents"
+    if document.rests_on and document.rests_on != "agents":
+        source = unmeasured.source(document.rests_on)
     workload = f"{(document.workload_kind or '').lower()}/{document.workload}"
     out.heading("Replicas", f" of {workload} (from {source}, {words.clock(document.timestamp_seconds)})")
     shown = [replace(each, target=each.pod or each.target) for each in document.replicas[:_MOST_LINES]]

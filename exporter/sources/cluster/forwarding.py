@@ -5,7 +5,11 @@ from contextlib import ExitStack, contextmanager
 from itertools import islice
 
 from exporter.errors import UserError
+from exporter.history.kubelet.missing import what_is_there
+from exporter.history.kubelet.series import OWNER, USAGE
 from exporter.history.prometheus import Prometheus
+from exporter.history.scope import Scope
+from exporter.history.selection import Selection
 from exporter.httpclient import Credentials
 from exporter.kube import discovery
 from exporter.kube.client import Api, ApiError
@@ -15,6 +19,7 @@ from exporter.kube.lookup import ForbiddenError
 
 _MOST_STORES = 6
 _HAS_OUR_SERIES = "count(last_over_time(throttlescope_container_usage_seconds_total[15m]))"
+_HAS_THE_KUBELETS = " and ".join(f"count(last_over_time({name}[15m]))" for name in (USAGE, OWNER))
 
 
 @contextmanager
@@ -42,7 +47,7 @@ def forwarded(api: Api, port: PodPort, who: str) -> Iterator[str]:
 
 
 def find_prometheus(api: Api, near: str, credentials: Credentials, at: float | None, stack: ExitStack) -> str:
-    """The URL of the first store that has the agents' series. Its forward stays open on the stack."""
+    """The first store with the agents' series, or else with cAdvisor's. The stack keeps its forward open."""
     failure = UserError("No Prometheus was found among the usual Services", "Pass --prometheus URL")
     # Anyone can name a Service `prometheus` in a namespace of their own, so secrets do not go everywhere.
     has_secret = credentials.token_file or credentials.headers or credentials.password_file
@@ -51,17 +56,29 @@ def find_prometheus(api: Api, near: str, credentials: Credentials, at: float | N
         for each in discovery.stores(api, near)
         if not has_secret or each.namespace in discovery.USUAL_NAMESPACES
     )
+    without_agents = None
     for port in islice(ports, _MOST_STORES):
         who = f"Prometheus in pod {port.namespace}/{port.pod}"
         try:
             with ExitStack() as attempt:
                 url = attempt.enter_context(forwarded(api, port, who))
-                if Prometheus(url, credentials, at).query(_HAS_OUR_SERIES):
+                store = Prometheus(url, credentials, at)
+                if store.query(_HAS_OUR_SERIES):
                     stack.enter_context(attempt.pop_all())
                     return url
+                if without_agents:
+                    continue
+                if store.query(_HAS_THE_KUBELETS):
+                    stack.enter_context(attempt.pop_all())
+                    without_agents = url
+                    continue
+                found, remedy = what_is_there(Scope(store, Selection(), 900))
             failure = UserError(
-                f"{who} has no throttlescope series", "Let it scrape the agents, or pass --prometheus URL"
+                f"{who} has no throttlescope series, and nothing that can stand in for them: {found}",
+                f"{remedy or 'Let it scrape the agents'}, or pass --prometheus URL",
             )
         except UserError as error:
             failure = error
+    if without_agents:
+        return without_agents
     raise failure

@@ -1,8 +1,6 @@
 """Prometheus as a source: a workload's replicas now, or at some time in the past."""
 
 import difflib
-import re
-from contextlib import suppress
 from dataclasses import replace
 
 from exporter import words
@@ -11,10 +9,11 @@ from exporter.api import listing
 from exporter.api.containers import EntryOnNode, SourceName
 from exporter.errors import UserError
 from exporter.history.fleet import SAME_TIME_SECONDS
+from exporter.history.kubelet.missing import what_is_there
 from exporter.history.prometheus import Prometheus
-from exporter.history.reader import FleetReader, NoSeriesError
+from exporter.history.reader import FleetReader
 from exporter.history.replicas import read_figures, replica_facts
-from exporter.history.selection import Selection, any_of, matcher
+from exporter.history.selection import PodChoice, Selection
 from exporter.history.timeline import last_seen, read_timeline
 from exporter.history.workloads import WorkloadReader
 from exporter.httpclient import Credentials
@@ -79,49 +78,56 @@ class HistorySource:
         # The commands are about the pod that is shown, unless a newer one has other amounts.
         is_like = all(workload.pod.amounts.get(each.name) == each.amounts for each in facts.pod.long_running)
         pod = replace(workload.pod, name=facts.pod.name, node=facts.pod.node) if is_like else workload.pod
-        is_shared, selection = facts.assessment.cause == "shared_limit", replace(scope.selection, of_pods=())
-        timeline = read_timeline(
-            scope.prometheus, selection, workload.name, facts.container_name, shared=is_shared
+        is_shared, selection = (
+            facts.assessment.cause == "shared_limit",
+            replace(scope.selection, of_pods=None),
         )
+        timeline = None
+        if workload.rests_on != "cadvisor":  # it is a picture of the stall
+            container = facts.container_name
+            timeline = read_timeline(scope.prometheus, selection, workload.name, container, shared=is_shared)
         return Finding(facts, replace(workload, pod=pod), timeline=timeline)
 
     def _fleet_of(self, prometheus: Prometheus, wanted: Wanted) -> FleetReader:
         tries = [
-            replace(self._selection, namespace=wanted.namespace, of_pods=each) for each in _matchers(wanted)
+            replace(self._selection, namespace=wanted.namespace, of_pods=each) for each in _choices(wanted)
         ]
         for selection in tries:
-            with suppress(NoSeriesError):
-                fleet = FleetReader(prometheus, selection, self._window)
+            if (fleet := FleetReader(prometheus, selection, self._window)).names:
                 fleet.require_one_cluster("these pods are in each")
                 return fleet
         cause = f"Prometheus has no figures of {wanted} at {words.clock(prometheus.at)}"
+        if wanted.reference and (
+            seen := next(filter(None, (last_seen(prometheus, each) for each in tries)), None)
+        ):
+            raise UserError(cause, f"Its last are from {words.clock(seen)}: pass --at {round(seen)}")
+        around = FleetReader(prometheus, replace(tries[0], of_pods=None), self._window)
         if wanted.reference:
-            if seen := next(filter(None, (last_seen(prometheus, each) for each in tries)), None):
-                raise UserError(cause, f"Its last are from {words.clock(seen)}: pass --at {round(seen)}")
-            found = prometheus.query(
-                f"count by (workload) ({replace(tries[0], of_pods=()).series('pod_info')})"
-            )
-            others = {labels.get("workload", "") for labels, _ in found} - {wanted.reference.name}
+            others = {name.workload for name in around.names} - {wanted.reference.name}
             if near := difflib.get_close_matches(wanted.reference.name, others, 1):
                 raise UserError(cause, f"Perhaps you mean {near[0]}")
-        raise UserError(
-            cause, "Check the name and the time, and that the agents are scraped with honorLabels"
-        )
+        remedy = "Check the name and the time, and that the agents are scraped with honorLabels"
+        if not around.names and (there := what_is_there(around.scope))[1]:
+            raise UserError(
+                f"{cause}, from the agents or in their place: {there[0]}", f"{remedy}. Or: {there[1]}"
+            )
+        raise UserError(cause, remedy)
 
 
-def _matchers(wanted: Wanted) -> list[tuple[str, ...]]:
+def _choices(wanted: Wanted) -> list[PodChoice | None]:
     """The ways to find its series, in the order to try them. A workload's earlier pods count too."""
     reference, pods = wanted.reference, [each.pod for each in wanted.pods or ()]
     if reference and any(reference.names_pod(pod.name) for pod in pods):
-        return [(matcher("pod", reference.name),)]
+        return [PodChoice(reference.name)]
     if wanted.pods is not None:
-        names = {pod.workload for pod in pods}
-        return [(any_of("workload", names),) if len(names) <= _MOST_NAMED else ()]
+        names = frozenset(pod.workload for pod in pods)
+        return [PodChoice(workloads=names) if len(names) <= _MOST_NAMED else None]
     if reference is None:
-        return [()]
-    as_workload, as_pod = (matcher("workload", reference.name),), (matcher("pod", reference.name),)
+        return [None]
+    as_workload, as_pod = (
+        PodChoice(None, frozenset([reference.name]), reference.kind),
+        PodChoice(reference.name),
+    )
     if reference.kind is None:
         return [as_workload, as_pod]
-    if reference.kind == "pod":
-        return [as_pod]
-    return [(*as_workload, matcher("workload_kind", f"(?i){re.escape(reference.kind)}", "=~"))]
+    return [as_pod if reference.kind == "pod" else as_workload]

@@ -1,0 +1,41 @@
+"""What cAdvisor's counters say about a time in which no agent measured the stall.
+
+They count the periods in which a quota ran out, and not for how long. A period may lose all of its
+length or almost none, so the count gives only the most that can have been lost.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class Throttling(NamedTuple):
+    seconds: float  # for which it ran
+    used_seconds: float
+    periods: float  # in which it had work, of its own quota
+    throttled_periods: float
+    most_stalled_seconds: float
+    worst_stall_ratio: float  # the most in any one hour, or in a short window less, past its start-up
+
+    @classmethod
+    def over(cls, parts: Iterable["Throttling | None"]) -> "Throttling | None":
+        if not (known := [each for each in parts if each and each.seconds]):
+            return None
+        *amounts, worst = zip(*known, strict=True)
+        return cls._make([*map(sum, amounts), max(worst)])
+
+    @property
+    def usage_cores(self) -> float:
+        return self.used_seconds / self.seconds
+
+    @property
+    def period_ratio(self) -> float | None:
+        return self.throttled_periods / self.periods if self.periods else None
+
+    @property
+    def most_stall_ratio(self) -> float:
+        return min(1.0, self.most_stalled_seconds / self.seconds)
+
+    @property
+    def is_uncounted(self) -> bool:
+        """It has a limit, and Prometheus has no count of throttled periods for it."""
+        return not self.periods and self.most_stall_ratio > 0.999

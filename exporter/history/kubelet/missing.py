@@ -1,0 +1,64 @@
+"""Whether the series that a plan needs are there, and if not, what is there in their place."""
+
+from dataclasses import replace
+
+from exporter.history.kubelet.series import OF_CONTAINERS, OWNER, REQUESTS, USAGE
+from exporter.history.scope import Scope
+
+# With their exporter, and the labels that they must have.
+_NEEDED = {
+    USAGE: ("cAdvisor", ("namespace", "pod", "container")),
+    OWNER: ("kube-state-metrics", ("namespace", "pod")),
+    REQUESTS: ("kube-state-metrics", ("namespace", "pod", "container", "resource")),
+}
+_SIMILAR = '{__name__=~".*(container.cpu|pod.cpu|pod_owner|resource_requests).*"}'
+_MOST_SHOWN = 12
+
+
+def has_usage_and_requests(scope: Scope) -> bool:
+    """A namespace may well have no requests, but a whole cluster has some."""
+    cluster = replace(scope.selection, namespace=None, labels=scope.selection.of_nodes, of_pods=None)
+    wanted = (
+        scope.series(USAGE, *OF_CONTAINERS, 'pod!=""'),
+        cluster.series(REQUESTS, 'resource!=""', 'pod!=""'),
+    )
+    # Most stores have them now, which costs far less to ask.
+    return all(
+        scope.query(f"group({each})")
+        or scope.query(f"group(present_over_time({each}[{round(scope.seconds)}s]))")
+        for each in wanted
+    )
+
+
+def what_is_there(scope: Scope) -> tuple[str, str | None]:
+    """In a few sentences, and with a remedy if something is wrong with the series themselves."""
+    found = {name: _labels(scope, name) for name in _NEEDED}
+    sentences, remedy = [], None
+    for name, (exporter, needed) in _NEEDED.items():
+        labels, state = found[name], "is there"
+        if not labels:
+            state, remedy = "is missing", remedy or f"Let Prometheus scrape {exporter} and keep {name}"
+        elif "exported_namespace" in labels:
+            state, remedy = (
+                "has its namespace in exported_namespace",
+                f"Scrape {exporter} with honorLabels: true",
+            )
+        elif lacking := [label for label in needed if label not in labels]:
+            state = (
+                f"lacks the labels {', '.join(lacking)}, and has {', '.join(sorted(labels)[:_MOST_SHOWN])}"
+            )
+            remedy = f"Relabel the series of {exporter} so that they have {', '.join(needed)}"
+        sentences.append(f"{exporter}'s {name} {state}")
+    if not all(found.values()):
+        names = {labels["__name__"] for labels, _ in scope.query(f"group by (__name__) ({_SIMILAR})")}
+        if others := sorted(name for name in names - _NEEDED.keys() if "_cfs_" not in name):
+            sentences.append(f"Similar metrics are {', '.join(others[:_MOST_SHOWN])}")
+    return ". ".join(sentences), remedy
+
+
+def _labels(scope: Scope, name: str) -> set[str]:
+    """Those that its fullest series have."""
+    last = f"last_over_time({name}[{round(min(scope.seconds, 3600))}s])"
+    has_container = f'last_over_time({name}{{container!="", pod!=""}}[{round(min(scope.seconds, 3600))}s])'
+    found = scope.query(f"topk(5, {has_container}) or topk(20, {last}) or bottomk(20, {last})")
+    return {label for labels, _ in found for label in labels} - {"__name__"}
