@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
+from tests.support.certificates import loopback_tls
 from tests.support.pods import NODE
 
 TOKEN = "token-that-must-stay-secret"
@@ -20,6 +21,12 @@ class Call(NamedTuple):
     verb: str  # list or watch for pods, node, or the plural of another kind
     query: dict
     at: float
+
+
+class TlsServer(ThreadingHTTPServer):
+    def finish_request(self, request, client_address):
+        with suppress(OSError), loopback_tls()[0].wrap_socket(request, server_side=True) as secured:
+            super().finish_request(secured, client_address)
 
 
 class ApiServer:
@@ -38,17 +45,18 @@ class ApiServer:
 
         self.token_file, self.kubeconfig = folder / "token", folder / "kubeconfig"
         self.token_file.write_text(TOKEN)
+        cluster = {"server": f"https://127.0.0.1:{self._port}", **loopback_tls()[1]}
         config = {
             "current-context": "test",
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
-            "clusters": [{"name": "test", "cluster": {"server": f"http://127.0.0.1:{self._port}"}}],
+            "clusters": [{"name": "test", "cluster": cluster}],
             "users": [{"name": "test", "user": {"tokenFile": str(self.token_file)}}],
         }
         self.kubeconfig.write_text(json.dumps(config))
         self.options = ["--kubeconfig", self.kubeconfig, "--node-name", NODE]
 
     def start(self):
-        self._http = ThreadingHTTPServer(("127.0.0.1", self._port), _Handler)
+        self._http = TlsServer(("127.0.0.1", self._port), _Handler)
         self._http.api, self._port = self, self._http.server_port
         threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -125,6 +133,7 @@ def _line(document):
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
 
     def do_GET(self):
         api, url = self.server.api, urlsplit(self.path)

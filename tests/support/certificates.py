@@ -1,6 +1,7 @@
 """Certificates, passwords and a Secret's volume, for --web-config."""
 
 import base64
+import functools
 import itertools
 import ssl
 
@@ -41,6 +42,14 @@ class Authority:
         if name:
             (issuer or self).ca.issue_cert(name).configure_cert(context)
         return context
+
+
+@functools.cache
+def loopback_tls():
+    """A server's context for 127.0.0.1, and the fields by which a kubeconfig's cluster trusts it."""
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    return context, {"certificate-authority-data": base64.b64encode(authority.cert_pem.bytes()).decode()}
 
 
 class SecretVolume:

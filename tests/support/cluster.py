@@ -9,6 +9,7 @@ from contextlib import suppress
 import pytest
 from aiohttp import web
 
+from tests.support.certificates import loopback_tls
 from tests.support.pods import container, pod
 
 _PATH = re.compile(
@@ -18,18 +19,21 @@ _PATH = re.compile(
 
 
 class Cluster:
-    def __init__(self, folder, tls=None):
+    def __init__(self, folder, tls=None, trust=None):
         self.objects = []
         self.ports = {}  # by a pod's name: the loopback port that stands for it, or a status to refuse with
         self.allows = lambda resource, namespace: True
         self.served = ["pods", "pods/resize"]
         self.requests = []
+        self.refusals = []  # for the next requests: a status and its headers
+        self.pings = 0
         self.open_tunnels = self.most_tunnels = 0
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         self.port = self._run(self._start(tls))
         self.server = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
+        self._reached_by = {"server": self.server, **(trust or {})}
         self.kubeconfig = folder / "cluster.kubeconfig"
         self.write_kubeconfig()
 
@@ -37,7 +41,7 @@ class Cluster:
         config = {
             "current-context": "test",
             "contexts": [{"name": "test", "context": {"cluster": "c", "user": "u", "namespace": namespace}}],
-            "clusters": [{"name": "c", "cluster": {"server": self.server, **(cluster or {})}}],
+            "clusters": [{"name": "c", "cluster": self._reached_by | (cluster or {})}],
             "users": [{"name": "u", "user": user or {"token": "secret-token"}}],
         }
         self.kubeconfig.write_text(json.dumps(config))
@@ -66,6 +70,9 @@ class Cluster:
     async def _answer(self, request):
         self.requests.append(request)
         assert request.method == "GET", "nothing may change a cluster"
+        if self.refusals:
+            status, headers = self.refusals.pop(0)
+            return web.Response(status=status, headers=headers)
         if request.path == "/api/v1":
             return web.json_response({"resources": [{"name": name} for name in self.served]})
         if not (path := _PATH.fullmatch(request.path)):
@@ -88,19 +95,19 @@ class Cluster:
         start = int(request.query.get("continue", 0))
         end = start + int(request.query.get("limit", len(found)))
         more = {"continue": str(end)} if found[end:] else {}
-        return web.json_response({"metadata": more, "items": found[start:end]})
+        return web.json_response({"metadata": {"resourceVersion": "1"} | more, "items": found[start:end]})
 
     async def _forward(self, request, port):
         if port < 600:
             return _status(port, "error dialing backend: no route to host")
-        tunnel = web.WebSocketResponse(protocols=["v4.channel.k8s.io"], timeout=0.1)
+        tunnel = web.WebSocketResponse(protocols=["v4.channel.k8s.io"], timeout=0.1, autoping=False)
         await tunnel.prepare(request)
         self.open_tunnels += 1
         self.most_tunnels = max(self.most_tunnels, self.open_tunnels)
         try:
             for channel in (b"\0", b"\1"):
                 await tunnel.send_bytes(channel + int(request.query["ports"]).to_bytes(2, "little"))
-            await _relay(tunnel, *await asyncio.open_connection("127.0.0.1", port))
+            await _relay(self, tunnel, *await asyncio.open_connection("127.0.0.1", port))
         except ConnectionRefusedError:
             await tunnel.send_bytes(b"\1error forwarding port to pod: dial tcp4: connect: connection refused")
         finally:
@@ -108,7 +115,7 @@ class Cluster:
         return tunnel
 
 
-async def _relay(tunnel, reader, writer):
+async def _relay(cluster, tunnel, reader, writer):
     async def answers():
         with suppress(OSError):
             while data := await reader.read(1 << 15):
@@ -119,6 +126,9 @@ async def _relay(tunnel, reader, writer):
     async for message in tunnel:
         if message.type == web.WSMsgType.BINARY:
             writer.write(message.data[1:])
+        elif message.type == web.WSMsgType.PING:
+            cluster.pings += 1
+            await tunnel.pong(message.data)
     writer.close()
     await answering
 
@@ -182,6 +192,6 @@ def prometheus_service(name="prometheus-operated", namespace="monitoring", *argu
 
 @pytest.fixture
 def cluster(tmp_path):
-    server = Cluster(tmp_path)
+    server = Cluster(tmp_path, *loopback_tls())
     yield server
     server.stop()
