@@ -43,7 +43,15 @@ class NoAnswerError(Exception):
 class HttpClient:
     """It follows no redirect and uses no proxy, as either could carry a secret to another host."""
 
-    def __init__(self, url: str, credentials: Credentials, *, option: str, read_seconds: float) -> None:
+    def __init__(
+        self,
+        url: str,
+        credentials: Credentials,
+        *,
+        option: str,
+        read_seconds: float,
+        retries: urllib3.Retry | bool = False,
+    ) -> None:
         """`option` is the one that gave the address."""
         address = _parse(url, option)
         self.url = address._replace(auth=None, query=None, fragment=None).url.rstrip("/")  # fit to be shown
@@ -68,7 +76,7 @@ class HttpClient:
             ssl_context=tls,
             cert_reqs=tls and tls.verify_mode,
             server_hostname=credentials.tls_server_name,
-            retries=False,
+            retries=retries,
             timeout=urllib3.Timeout(None, _CONNECT_SECONDS, read_seconds),
         )
 

@@ -11,6 +11,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from exporter.errors import UserError
 from exporter.httpclient import Credentials, HttpClient, NoAnswerError
+from exporter.retries import BriefRetry, wait_remark
 
 Labels = dict[str, str]
 Vector = list[tuple[Labels, float]]
@@ -31,6 +32,8 @@ _ASK_FOR_LESS = "Try a shorter --window or one --namespace"
 _TOO_LARGE = re.compile(
     r"too many samples|exceed|limit|timed out|timeout|-search\.max|not enough memory", re.IGNORECASE
 )
+_BUSY = re.compile(r"rate.?limit|request rate|concurren|outstanding|too many requests", re.IGNORECASE)
+_NO_TENANT = b"no org id"  # as Mimir and Cortex say it
 
 
 class TooLargeError(UserError):
@@ -64,7 +67,13 @@ _REPLY = TypeAdapter(_Reply)
 class Prometheus:
     def __init__(self, url: str, credentials: Credentials, at: float | None = None) -> None:
         """`at` is the time that queries are about, unless they give their own. None is now."""
-        self._http = HttpClient(url, credentials, option="--prometheus", read_seconds=_READ_SECONDS)
+        self._http = HttpClient(
+            url,
+            credentials,
+            option="--prometheus",
+            read_seconds=_READ_SECONDS,
+            retries=BriefRetry(is_final=_is_too_large),
+        )
         self.url = self._http.url
         self.warnings: list[str] = []  # one for each sign that an answer lacks data
         if at is None:  # by its clock, which stamped the samples
@@ -109,12 +118,16 @@ class Prometheus:
 
     def _parse(self, response: urllib3.BaseHTTPResponse) -> _Reply:
         status = f"{response.status} {response.reason}".strip()
+        if response.status != 200 and _NO_TENANT in response.data:
+            raise UserError(
+                f"Prometheus asks for a tenant ({status})", "Pass --header 'X-Scope-OrgID: TENANT'"
+            )
         if response.status in (401, 403):
             raise self._refusal(status)
-        try:
-            reply = _REPLY.validate_json(response.data)
-        except ValidationError:
-            reply = None
+        reply = _reply(response)
+        if response.status in (429, 503) and not _is_too_large(response):
+            reason = f" ({_one_line(reply.error)})" if reply and reply.error else ""
+            raise UserError(f"{self.url} answered {status}{reason}{wait_remark(response)}", "Try again later")
         if reply and reply.status == "error":
             cause = f"Prometheus answered with an error: {_one_line(reply.error)}"
             if _TOO_LARGE.search(reply.error):
@@ -136,6 +149,19 @@ class Prometheus:
             return UserError(f"Prometheus refused the token ({status})", remedy)
         remedy = "Pass --token-file or --header, or write the address as https://USER:PASSWORD@HOST"
         return UserError(f"Prometheus asks for credentials ({status})", remedy)
+
+
+def _reply(response: urllib3.BaseHTTPResponse) -> _Reply | None:
+    try:
+        return _REPLY.validate_json(response.data)
+    except ValidationError:
+        return None
+
+
+def _is_too_large(response: urllib3.BaseHTTPResponse) -> bool:
+    """A busy store speaks of limits too, but more and smaller queries would not help it."""
+    reply = _reply(response)
+    return bool(reply and _TOO_LARGE.search(reply.error) and not _BUSY.search(reply.error))
 
 
 def _matrix(found: list[_Series]) -> Matrix:

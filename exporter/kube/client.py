@@ -11,6 +11,7 @@ import urllib3
 from exporter.errors import UserError
 from exporter.kube import connection
 from exporter.kube.model import Json
+from exporter.retries import BriefRetry, asked_wait, wait_remark
 
 MAX_LINE_BYTES = 16 << 20  # etcd stores no object near this size
 PAGE_SIZE = 500
@@ -18,6 +19,7 @@ PAGE_SIZE = 500
 _REMEDIES = {
     401: "Check the token in the kubeconfig or the service account",
     403: "Grant the account `list` and `watch` on pods and `get` on nodes",
+    429: "Try again later",
 }
 
 
@@ -43,6 +45,7 @@ class Api:
         """`kubeconfig` is a file, or a list as in $KUBECONFIG. None means the pod's service account."""
         self._kubeconfig, self._context = kubeconfig, context
         self.namespace = "default"  # of the context
+        self.retries: urllib3.Retry | bool = BriefRetry()
         self._connect()
 
     def get(self, path: str, *, object_hook: Callable[[Json], Any] | None = None, **query: object) -> Json:
@@ -89,6 +92,7 @@ class Api:
                 f"{self.connection.server}{path}?{urlencode(query)}".rstrip("?"),
                 headers=urllib3.HTTPHeaderDict([("Accept", "application/json"), *self.connection.headers()]),
                 timeout=urllib3.Timeout(connect=connection.CONNECT_SECONDS, read=read_seconds),
+                retries=self.retries,
                 preload_content=False,
             )
             if response.status != 200:
@@ -110,9 +114,10 @@ class Api:
                 self._connect()
             except UserError as error:
                 return ApiError(str(error), 401)
-        wait = response.headers.get("Retry-After", "")
-        message = f"the API server answered {response.status} {response.reason} for {path}"
-        return ApiError(message, response.status, min(int(wait), 300) if wait.isdecimal() else 0)
+        message = (
+            f"the API server answered {response.status} {response.reason} for {path}{wait_remark(response)}"
+        )
+        return ApiError(message, response.status, min(asked_wait(response), 300))
 
     def _connect(self) -> None:
         if not self._kubeconfig:

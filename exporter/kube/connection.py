@@ -73,7 +73,6 @@ class Connection:
 
     def _pool(self) -> urllib3.PoolManager:
         options: dict[str, Any] = {
-            "retries": False,  # urllib3's own would block, and without jitter
             "maxsize": _POOLED_CONNECTIONS,
             "socket_options": [(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1), *_KEEP_ALIVE],
         }

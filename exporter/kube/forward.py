@@ -9,9 +9,11 @@ from contextlib import suppress
 from typing import Self
 from urllib.parse import quote
 
+import urllib3
 import websocket
 
 from exporter.kube.client import Api, ApiError
+from exporter.retries import BriefRetry, wait_remark
 
 _PROTOCOL = "v4.channel.k8s.io"
 _DATA, _ERROR = 0, 1  # a message's first byte names its channel
@@ -38,20 +40,24 @@ class Forward:
         self._close.close()
 
     def _open_tunnel(self) -> websocket.WebSocket:
-        connection = self._api.connection
-        try:
-            return websocket.create_connection(
-                "ws" + connection.server.removeprefix("http") + self._path,
-                header=[f"{name}: {value}" for name, value in connection.headers()],
-                socket=connection.dial(),
-                subprotocols=[_PROTOCOL],
-                suppress_origin=True,
-                redirect_limit=0,
-            )
-        except websocket.WebSocketBadStatusException as refusal:
-            raise ApiError(_reason(refusal), refusal.status_code) from None
-        except (websocket.WebSocketException, OSError) as error:
-            raise ApiError(f"no answer through {connection.server}: {str(error)[:200]}") from None
+        connection, retry = self._api.connection, BriefRetry()
+        while True:
+            try:
+                return websocket.create_connection(
+                    "ws" + connection.server.removeprefix("http") + self._path,
+                    header=[f"{name}: {value}" for name, value in connection.headers()],
+                    socket=connection.dial(),
+                    subprotocols=[_PROTOCOL],
+                    suppress_origin=True,
+                    redirect_limit=0,
+                )
+            except websocket.WebSocketBadStatusException as refusal:
+                answer = urllib3.HTTPResponse(headers=refusal.resp_headers, status=refusal.status_code)
+                if not (retry_left := retry.wait_after(answer)):
+                    raise ApiError(_reason(refusal) + wait_remark(answer), answer.status) from None
+                retry = retry_left
+            except (websocket.WebSocketException, OSError) as error:
+                raise ApiError(f"no answer through {connection.server}: {str(error)[:200]}") from None
 
     def _accept(self, unused: websocket.WebSocket | None) -> None:
         relays = []

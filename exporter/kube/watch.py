@@ -62,6 +62,7 @@ class PodWatch:
         self._read_node()
 
     def run(self, sleep: Callable[[float], object] = time.sleep) -> None:
+        self._api.retries = False  # they would hide a fault, and bring all agents back in step
         retry = FIRST_RETRY_SECONDS
         while True:
             began, asked_wait = time.monotonic(), 0.0

@@ -145,3 +145,10 @@ def test_403_on_the_node_costs_only_its_allocatable(api_server, watching):
     assert hears_of_a_new_pod(api_server, watch)
     soon(lambda: watch.errors == {"node": 1})
     assert watch.inventory().allocatable_cores is None
+
+
+def test_the_watch_repeats_no_request_without_its_own_wait(api_server, watching):
+    api_server.refusals["list"] = 503
+    watch = watching(api_server.kubeconfig, NODE)
+    soon(lambda: api_server.count("list") >= 4)
+    assert api_server.count("list") <= len(watch.waits) + 1

@@ -79,6 +79,13 @@ def test_a_wrong_password_is_called_a_password(server):
     assert "refused the password (401" in failure(f"http://user:hunter2@{server.address}")
 
 
+@pytest.mark.parametrize("login", ["", "user:hunter2@"])
+def test_a_store_that_wants_a_tenant(server, login):
+    server.answer = (401, "no org id")
+    server.start()
+    assert "--header 'X-Scope-OrgID: TENANT'" in failure(f"http://{login}{server.address}")
+
+
 def test_a_private_authority(server, tmp_path):
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
     request = [
