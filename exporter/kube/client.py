@@ -10,6 +10,7 @@ import urllib3
 
 from exporter.errors import UserError
 from exporter.kube import connection
+from exporter.kube.login import LoginError
 from exporter.kube.model import Json
 from exporter.retries import BriefRetry, asked_wait, wait_remark
 
@@ -21,19 +22,29 @@ _REMEDIES = {
     403: "Grant the account `list` and `watch` on pods and `get` on nodes",
     429: "Try again later",
 }
+_NEEDS_TLS = "The kubeconfig's credentials are not sent to an http:// server, so give it an https:// one"
 
 
 class ApiError(Exception):
     """`status` is the HTTP status, or None when there was no usable answer."""
 
-    def __init__(self, message: str, status: int | None = None, retry_after: float = 0) -> None:
+    def __init__(
+        self,
+        message: str,
+        status: int | None = None,
+        retry_after: float = 0,
+        *,
+        login_remedy: str | None = None,
+    ) -> None:
         super().__init__(message)
         self.status = status
         self.retry_after = retry_after
+        self.login_remedy = login_remedy  # if no credentials were sent, which no grant of rights would mend
 
     @property
     def remedy(self) -> str:
-        return _REMEDIES.get(self.status or 0, "Check that the API server is up and can be reached from here")
+        unreached = "Check that the API server is up and can be reached from here"
+        return self.login_remedy or _REMEDIES.get(self.status or 0, unreached)
 
 
 class MalformedError(ApiError):
@@ -83,6 +94,9 @@ class Api:
             if pending.strip():
                 raise ApiError("the watch was cut in mid-event")
 
+    def login_remedy(self, status: int) -> str | None:
+        return _NEEDS_TLS if status in (401, 403) and self.connection.withholds_credentials else None
+
     @contextmanager
     def _request(self, path: str, query: Json, read_seconds: float) -> Iterator[Any]:
         response = None
@@ -98,6 +112,8 @@ class Api:
             if response.status != 200:
                 raise self._refusal(path, response)
             yield response
+        except LoginError as error:
+            raise ApiError(str(error), login_remedy=error.remedy) from None
         except (urllib3.exceptions.HTTPError, OSError) as error:
             reason = " ".join(str(error.__cause__ or getattr(error, "reason", None) or error).split())
             raise ApiError(f"no answer from {self.connection.server}: {reason[:200]}") from None
@@ -113,11 +129,16 @@ class Api:
             try:
                 self._connect()
             except UserError as error:
-                return ApiError(str(error), 401)
+                return ApiError(error.cause, 401, login_remedy=error.remedy)
         message = (
             f"the API server answered {response.status} {response.reason} for {path}{wait_remark(response)}"
         )
-        return ApiError(message, response.status, min(asked_wait(response), 300))
+        return ApiError(
+            message,
+            response.status,
+            min(asked_wait(response), 300),
+            login_remedy=self.login_remedy(response.status),
+        )
 
     def _connect(self) -> None:
         if not self._kubeconfig:

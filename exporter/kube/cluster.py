@@ -207,7 +207,8 @@ class Cluster:
         grant = f"grant `{verb}` on {plural} in {where}"
         reason = grant if error.status == 403 else "the API server does not serve their version"
         if kind not in self.unread:
-            self.warnings[f"{kind}s could not be read: {reason}."] = kind
+            why = f". {error.login_remedy}" if error.login_remedy else f": {reason}"
+            self.warnings[f"{kind}s could not be read{why}."] = kind
         self._unread.add((kind, namespace))
 
     def _leave_out(self, kind: str, item: object, error: Exception) -> None:

@@ -1,23 +1,29 @@
 """How requests and port-forwards reach an API server: its address, the proxy, and who we are."""
 
-import ipaddress
 import os
 import socket
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
-from urllib.request import getproxies
 
 import socks
 import urllib3
-from urllib3.contrib.socks import SOCKSProxyManager
 from urllib3.util import Url, parse_url
 
 from exporter import __version__
 from exporter.errors import UserError
-from exporter.kube.login import Login, LoginError, stated_login, tls_context
+from exporter.kube.login import (
+    ANONYMOUS,
+    CHECK_WITH_KUBECTL,
+    STATED,
+    Login,
+    LoginError,
+    stated_login,
+    tls_context,
+)
 from exporter.kube.model import Json
+from exporter.kube.proxy import host_of, pool_through, proxy_for
 
 if TYPE_CHECKING:
     from exporter.kube.kubeconfig import Context
@@ -42,6 +48,7 @@ class Connection:
         self._tls = tls_context(cluster, login) if self._address.scheme == "https" else None
         self._tls_name: str | None = cluster.get("tls-server-name")
         self.pool = self._pool()
+        self.withholds_credentials = login.is_withheld
 
     def headers(self) -> list[tuple[str, str]]:
         token = self._login.authorization()
@@ -50,7 +57,7 @@ class Connection:
 
     def dial(self) -> socket.socket:
         """A socket to the server, with TLS set up, for a protocol that urllib3 does not speak."""
-        host, port = _host(self._address), self._address.port or (443 if self._tls else 80)
+        host, port = host_of(self._address), self._address.port or (443 if self._tls else 80)
         if self._proxy is None:
             plain = socket.create_connection((host, port), CONNECT_SECONDS)
         elif self._proxy.scheme == "https":
@@ -61,7 +68,7 @@ class Connection:
                 (host, port),
                 CONNECT_SECONDS,
                 proxy_type=socks.HTTP if self._proxy.scheme == "http" else socks.SOCKS5,
-                proxy_addr=_host(self._proxy),
+                proxy_addr=host_of(self._proxy),
                 proxy_port=self._proxy.port or (80 if self._proxy.scheme == "http" else 1080),
                 proxy_username=unquote(user),
                 proxy_password=unquote(password),
@@ -82,15 +89,7 @@ class Connection:
                 "cert_reqs": self._tls.verify_mode,
                 "server_hostname": self._tls_name,
             }
-        if self._proxy is None:
-            return urllib3.PoolManager(**options)
-        if self._proxy.scheme in ("http", "https"):
-            headers = urllib3.make_headers(proxy_basic_auth=unquote(self._proxy.auth or ""))
-            return urllib3.ProxyManager(self._proxy.url, proxy_headers=headers, **options)
-        # As with kubectl, the proxy looks the name up: often only it can.
-        user, _, password = (self._proxy.auth or "").partition(":")
-        url = self._proxy._replace(scheme="socks5h", auth=None).url
-        return SOCKSProxyManager(url, unquote(user) or None, unquote(password) or None, **options)
+        return pool_through(self._proxy, **options)
 
 
 def from_service_account() -> Connection:
@@ -112,51 +111,35 @@ def from_service_account() -> Connection:
 def from_context(context: "Context") -> Connection:
     cluster, user = context.cluster, context.user
     try:
-        if "exec" in user or "auth-provider" in user:
-            from exporter.kube.login_plugin import plugin_login
-
-            login = plugin_login(context)
-        else:
-            login = stated_login(user)
-        proxy = _proxy(cluster.get("proxy-url"), cluster["server"])
-        return Connection(cluster, login, proxy, list(_impersonation(user)))
-    except UserError:
-        raise
+        proxy = proxy_for(cluster["server"], cluster.get("proxy-url"))
+        return Connection(cluster, _login(context), proxy, list(_impersonation(user)))
     except Exception as error:  # whatever the file's shape leads to
         # Other errors are not quoted: they may hold a token.
         detail = f": {str(error).rstrip('.')}" if isinstance(error, OSError) else ""
         raise UserError(
             f"The context {context.name} of the kubeconfig cannot be used{detail}",
-            "Check that it works with kubectl",
+            error.remedy if isinstance(error, LoginError) else CHECK_WITH_KUBECTL,
         ) from None
 
 
-def _proxy(stated: str | None, server: str) -> Url | None:
-    """The kubeconfig's proxy always holds. The environment's holds unless NO_PROXY or loopback exempts."""
-    address, environment = parse_url(server), getproxies()
-    text = stated or environment.get(address.scheme or "http")
-    if not text or (not stated and _is_exempt(address, environment.get("no", ""))):
-        return None
-    proxy = parse_url(text if "://" in text else f"http://{text}")
-    if proxy.scheme not in ("http", "https", "socks5", "socks5h"):
-        raise LoginError("its proxy is not an http://, https:// or socks5:// address")
-    return proxy
+def _login(context: "Context") -> Login:
+    """As with kubectl, no plugin runs for a server without TLS, or beside a stated credential."""
+    user = context.user
+    if not user.keys() & {*STATED, "exec", "auth-provider"}:
+        return ANONYMOUS
+    if parse_url(context.cluster["server"]).scheme != "https":
+        return ANONYMOUS._replace(is_withheld=True)
+    if "auth-provider" in user and not user.keys() & {"token", "tokenFile", "username"}:
+        from exporter.kube.login_oidc import OidcToken
 
+        token = OidcToken(context)
+        token.authorization()  # so that a login that has ended is told at once
+        return stated_login(user)._replace(authorization=token.authorization)
+    if user.keys() & STATED:
+        return stated_login(user)
+    from exporter.kube.login_plugin import plugin_login
 
-def _is_exempt(address: Url, no_proxy: str) -> bool:
-    try:
-        if ipaddress.ip_address(_host(address)).is_loopback:
-            return True
-    except ValueError:
-        if _host(address) == "localhost":
-            return True
-    from kubernetes.client.rest import should_bypass_proxies  # unlike Python's own, it knows ranges
-
-    return bool(should_bypass_proxies(address.url, no_proxy))
-
-
-def _host(address: Url) -> str:
-    return (address.host or "").strip("[]")
+    return plugin_login(context)
 
 
 def _impersonation(user: Json) -> Iterator[tuple[str, str]]:

@@ -13,6 +13,7 @@ import urllib3
 import websocket
 
 from exporter.kube.client import Api, ApiError
+from exporter.kube.login import LoginError
 from exporter.retries import BriefRetry, wait_remark
 
 _PROTOCOL = "v4.channel.k8s.io"
@@ -54,8 +55,14 @@ class Forward:
             except websocket.WebSocketBadStatusException as refusal:
                 answer = urllib3.HTTPResponse(headers=refusal.resp_headers, status=refusal.status_code)
                 if not (retry_left := retry.wait_after(answer)):
-                    raise ApiError(_reason(refusal) + wait_remark(answer), answer.status) from None
+                    raise ApiError(
+                        _reason(refusal) + wait_remark(answer),
+                        answer.status,
+                        login_remedy=self._api.login_remedy(answer.status),
+                    ) from None
                 retry = retry_left
+            except LoginError as error:
+                raise ApiError(str(error), login_remedy=error.remedy) from None
             except (websocket.WebSocketException, OSError) as error:
                 raise ApiError(f"no answer through {connection.server}: {str(error)[:200]}") from None
 

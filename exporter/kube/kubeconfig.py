@@ -18,12 +18,14 @@ _FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "to
 
 @dataclass(frozen=True)
 class Context:
-    """`cluster` and `user` are in the file's own form, for the official client, with absolute paths."""
+    """`cluster` and `user` are in the file's own form, with absolute paths."""
 
     name: str
     namespace: str
     cluster: Json = field(repr=False)
     user: Json = field(repr=False)
+    user_name: str
+    user_file: Path  # the one that defines the user
 
 
 class _Named(BaseModel, coerce_numbers_to_str=True):
@@ -68,7 +70,14 @@ def read_context(kubeconfig: str, name: str | None) -> Context:
         raise UserError(f"The kubeconfig {kubeconfig} names no server for the context {name}", REMEDY)
     if user and user not in users:
         raise UserError(f"The kubeconfig {kubeconfig} lacks the user {user} of the context {name}", REMEDY)
-    return Context(name, namespace or "default", clusters[cluster], users.get(user, {}))
+    defining = (path for path, file in files.items() for each in file.users or () if each.name == user)
+    return Context(
+        name, namespace or "default", clusters[cluster], users.get(user, {}), user, next(defining, Path())
+    )
+
+
+def read_user(path: Path, name: str) -> Json:
+    return _merged([(path, _read(path).users)]).get(name, {})
 
 
 def _existing(kubeconfig: str) -> list[Path]:

@@ -8,7 +8,6 @@ import ssl
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,30 +17,52 @@ from exporter.kube.model import Json
 
 Pem = Path | bytes
 
+STATED = ("token", "tokenFile", "username", "client-certificate", "client-certificate-data")
+EARLY_SECONDS = 10  # a token is renewed before it ends, as clocks differ
+CHECK_WITH_KUBECTL = "Check that it works with kubectl"
+LOG_IN = "Log in to the cluster again, and check that `kubectl get pods` works"
+
 
 class LoginError(OSError):
     """Its text quotes no secret."""
+
+    def __init__(self, cause: str, remedy: str = CHECK_WITH_KUBECTL) -> None:
+        super().__init__(cause)
+        self.remedy = remedy
 
 
 class Login(NamedTuple):
     authorization: Callable[[], str]  # the header's present value, or empty. It may raise OSError
     certificate: Pem | None
     key: Pem | None
+    is_withheld: bool = False  # there are credentials, but the server has no TLS
+
+
+ANONYMOUS = Login(lambda: "", None, None)
 
 
 def stated_login(user: Json) -> Login:
     pair = _pem(user, "client-certificate"), _pem(user, "client-key")
-    if "tokenFile" in user and "token" not in user:  # read for each request, as the kubelet replaces it
-        from_file = partial(_token_in, Path(user["tokenFile"]))
-        from_file()
-        return Login(from_file, *pair)
     header = ""
     if "token" in user:
         header = f"Bearer {str(user['token']).strip()}"
     elif "username" in user:
         secret = f"{user['username']}:{user.get('password', '')}"
         header = f"Basic {base64.b64encode(secret.encode(errors='replace')).decode()}"
-    return Login(lambda: header, *pair)
+    if "tokenFile" not in user:
+        return Login(lambda: header, *pair)
+
+    def from_file() -> str:
+        """It is read for each request, as the kubelet replaces it."""
+        try:
+            return _token_in(Path(user["tokenFile"]))
+        except OSError:
+            if "token" in user:
+                return header
+            raise
+
+    from_file()
+    return Login(from_file, *pair)
 
 
 def tls_context(cluster: Json, login: Login) -> ssl.SSLContext:
@@ -58,10 +79,16 @@ def tls_context(cluster: Json, login: Login) -> ssl.SSLContext:
     return context
 
 
+def authority_data(cluster: Json) -> str:
+    """In base64, or empty."""
+    pem = _pem(cluster, "certificate-authority") or b""
+    return base64.b64encode(pem.read_bytes() if isinstance(pem, Path) else pem).decode()
+
+
 def _token_in(path: Path) -> str:
     if token := path.read_text(encoding="utf-8-sig", errors="replace").strip():
         return f"Bearer {token}"
-    raise LoginError(f"the token file {path} is empty")
+    raise LoginError(f"the token file {path} is empty", "Put the token in it")
 
 
 def _pem(settings: Json, key: str) -> Pem | None:

@@ -29,10 +29,10 @@ class FoundPod:
 
 
 class ForbiddenError(UserError):
-    def __init__(self, verb: str, resource: str, namespace: str | None) -> None:
+    def __init__(self, verb: str, resource: str, namespace: str | None, refusal: ApiError) -> None:
         right = f"`{verb}` on {resource} in " + (f"namespace {namespace}" if namespace else "all namespaces")
         remedy = "Ask for that right" + (", or pass another -n" if namespace else ", or pass -n NAMESPACE")
-        super().__init__(f"Your account lacks {right}", remedy)
+        super().__init__(f"Your account lacks {right}", refusal.login_remedy or remedy)
 
 
 def path_of(plural: str, namespace: str | None, api_version: str = "v1") -> str:
@@ -46,7 +46,7 @@ def listed(api: Api, plural: str, namespace: str | None, **query: object) -> Ite
         yield from api.items(path_of(plural, namespace), **query)
     except ApiError as error:
         if error.status == 403:
-            raise ForbiddenError("list", plural, namespace) from None
+            raise ForbiddenError("list", plural, namespace, error) from None
         remedy = "Check the selector, such as -l app=web" if error.status == 400 else error.remedy
         raise UserError(f"Cannot list {plural}: {error}", remedy) from None
 

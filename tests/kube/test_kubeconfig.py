@@ -1,8 +1,6 @@
 """Kubeconfigs are read as kubectl reads them, or refused in a line that says why."""
 
-import json
 import os
-import sys
 
 import pytest
 import yaml
@@ -70,30 +68,6 @@ def test_impersonation_is_sent(cluster):
     assert (sent["Authorization"], sent["Impersonate-User"]) == ("Bearer t", "dev")
     assert sent.getall("Impersonate-Group") == ["pay", "ops"]
     assert sent["Impersonate-Extra-a.io%2Fb"] == "c"
-
-
-def plugin(folder, body):
-    (folder / "login").write_text(f"#!{sys.executable}\n{body}\n")
-    (folder / "login").chmod(0o755)
-    return {"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "./login"}}
-
-
-def test_a_credential_plugin_beside_the_file_runs_once_though_its_token_is_about_to_end(cluster, tmp_path):
-    status = {"token": "fresh", "expirationTimestamp": "2020-01-01T00:00:00Z"}
-    answer = {"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": status}
-    body = f"open({str(tmp_path / 'runs')!r}, 'a').write('x'); print({json.dumps(answer)!r})"
-    api = Api(cluster.write_kubeconfig(user=plugin(tmp_path, body)))
-    for _ in range(3):
-        api.get(PODS)
-    assert {request.headers["Authorization"] for request in cluster.requests} == {"Bearer fresh"}
-    assert (tmp_path / "runs").read_text() == "x"
-
-
-def test_a_failed_credential_plugin_is_not_passed_over(cluster, tmp_path):
-    user = plugin(tmp_path, "raise SystemExit('The session has expired.')")
-    with pytest.raises(UserError, match=r"credential plugin .* failed: .*The session has expired\. Log in"):
-        Api(cluster.write_kubeconfig(user=user))
-    assert not cluster.requests
 
 
 def test_a_list_is_read_to_its_last_page(cluster):

@@ -8,8 +8,13 @@ import sys
 import pytest
 
 from exporter.errors import UserError
+from exporter.kube import cluster as objects
 from exporter.kube import connection
 from exporter.kube.client import Api, ApiError
+from exporter.kube.discovery import PodPort
+from exporter.kube.forward import Forward
+from exporter.kube.kinds import WorkloadName
+from exporter.sources.cluster.forwarding import forwarded
 from tests.support.certificates import Authority
 from tests.support.cluster import Cluster
 from tests.support.lab import ROOT
@@ -91,8 +96,74 @@ def test_a_service_accounts_token_is_always_the_newest(server, tmp_path, monkeyp
     ]
 
 
-def test_only_a_credential_plugin_loads_the_official_client(cluster):
+def test_a_login_does_not_load_the_official_client(cluster):
     script = (
         "import sys, exporter.kube.client as c; c.Api(sys.argv[1]); sys.exit('kubernetes' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script, cluster.kubeconfig], cwd=ROOT).returncode == 0
+
+
+@pytest.mark.parametrize(("in_file", "sent"), [("newer\n", "newer"), ("", "stated"), (None, "stated")])
+def test_a_token_file_wins_over_a_token_while_it_can_be_read(cluster, tmp_path, in_file, sent):
+    if in_file is not None:
+        (tmp_path / "token").write_text(in_file)
+    Api(cluster.write_kubeconfig(user={"token": "stated", "tokenFile": "token"})).get(PODS)
+    assert cluster.requests[0].headers["Authorization"] == f"Bearer {sent}"
+
+
+@pytest.fixture
+def plain(tmp_path):
+    cluster = Cluster(tmp_path)
+    yield cluster
+    cluster.stop()
+
+
+@pytest.mark.parametrize(
+    "user",
+    [
+        {"token": "secret"},
+        {"tokenFile": "cluster.kubeconfig"},
+        {"username": "dev", "password": "secret"},
+        {"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "./absent"}},
+    ],
+    ids=lambda user: next(iter(user)),
+)
+def test_a_server_without_tls_gets_no_credentials(plain, user):
+    api = Api(plain.write_kubeconfig(user=user))
+    api.get(PODS)
+    with pytest.raises(ApiError), Forward(api, "shop", "absent", 80):
+        pass
+    assert [request.headers.get("Authorization") for request in plain.requests] == [None, None]
+
+
+@pytest.mark.parametrize("status", [401, 403])
+@pytest.mark.parametrize("command", [("top",), ("explain", "web"), ("explain", "deploy/web")], ids=" ".join)
+def test_its_refusal_says_why_none_were_sent(plain, kubectl_throttlescope, command, status):
+    plain.refusals = [(status, {})] * 50
+    said = kubectl_throttlescope(*command, "--kubeconfig", plain.write_kubeconfig()).failure
+    assert "credentials are not sent to an http:// server" in said
+
+
+@pytest.mark.parametrize("status", [401, 403])
+def test_so_does_its_refusal_of_a_port_forward(plain, status):
+    plain.refusals = [(status, {})]
+    port = PodPort("shop", "web", 80)
+    with (
+        pytest.raises(UserError, match="not sent to an http://"),
+        forwarded(Api(str(plain.kubeconfig)), port, "it"),
+    ):
+        pass
+
+
+def test_so_does_the_warning_about_objects_that_were_not_read(plain):
+    plain.allows = lambda resource, _: resource != "limitranges"
+    read = objects.Cluster(Api(str(plain.kubeconfig)), "shop")
+    read.around(WorkloadName("", "shop", "web", "Deployment"))
+    assert "not sent to an http://" in str(read.warnings)
+
+
+def test_a_kubeconfig_without_credentials_is_not_told_that_they_were_held_back(plain):
+    plain.refusals = [(403, {})]
+    with pytest.raises(ApiError) as refusal:
+        Api(plain.write_kubeconfig(user={"as": "dev"})).get(PODS)
+    assert refusal.value.remedy.startswith("Grant")

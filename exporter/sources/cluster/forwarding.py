@@ -27,8 +27,10 @@ def forwarded(api: Api, port: PodPort, who: str) -> Iterator[str]:
             stack.enter_context(forward)
         except ApiError as error:
             if error.status == 403:
-                raise ForbiddenError("get` and `create", "pods/portforward", port.namespace) from None
-            raise UserError(f"The port-forward to {who} was refused: {error}", describe) from None
+                raise ForbiddenError("get` and `create", "pods/portforward", port.namespace, error) from None
+            raise UserError(
+                f"The port-forward to {who} was refused: {error}", error.login_remedy or describe
+            ) from None
         url = f"{port.scheme}://127.0.0.1:{forward.port}{port.path}"
         try:
             yield url
