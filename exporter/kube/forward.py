@@ -16,6 +16,7 @@ from exporter.kube.client import Api, ApiError
 from exporter.kube.login import LoginError
 from exporter.retries import BriefRetry, wait_remark
 
+PING_SECONDS = 5  # a load balancer drops a tunnel that looks idle
 _PROTOCOL = "v4.channel.k8s.io"
 _DATA, _ERROR = 0, 1  # a message's first byte names its channel
 _PORT_BYTES = 2  # each channel starts with the port's number
@@ -69,7 +70,10 @@ class Forward:
     def _accept(self, unused: websocket.WebSocket | None) -> None:
         relays = []
         with self._listener:
-            while self._closed not in _readable(self._listener, self._closed):
+            while self._closed not in (ready := _readable(self._listener, self._closed)):
+                if not ready:
+                    unused = unused and _kept_alive(unused)
+                    continue
                 client = self._listener.accept()[0]
                 relays.append(threading.Thread(target=self._serve, args=(client, unused), daemon=True))
                 relays[-1].start()
@@ -100,6 +104,8 @@ class Forward:
             ready = [remote] if decrypted else _readable(client, remote, self._closed)
             if self._closed in ready:
                 return
+            if not ready:
+                tunnel.ping()
             if client in ready:
                 if not (data := client.recv(1 << 16)):
                     return
@@ -121,6 +127,17 @@ class Forward:
                     return
 
 
+def _kept_alive(tunnel: websocket.WebSocket) -> websocket.WebSocket | None:
+    """None if it is lost, so that the first connection opens another."""
+    try:
+        tunnel.ping()
+    except (websocket.WebSocketException, OSError):
+        if tunnel.sock:
+            tunnel.sock.close()
+        return None
+    return tunnel
+
+
 def _reason(refusal: websocket.WebSocketBadStatusException) -> str:
     with suppress(ValueError):
         match json.loads(refusal.resp_body or ""):
@@ -130,8 +147,8 @@ def _reason(refusal: websocket.WebSocketBadStatusException) -> str:
 
 
 def _readable(*sockets: socket.socket) -> list[object]:
-    """Waits for any of them. select.select() would refuse a descriptor over 1023."""
+    """Waits for any of them, until a ping is due. select.select() would refuse a descriptor over 1023."""
     with selectors.DefaultSelector() as selector:
         for each in sockets:
             selector.register(each, selectors.EVENT_READ)
-        return [key.fileobj for key, _ in selector.select()]
+        return [key.fileobj for key, _ in selector.select(PING_SECONDS)]

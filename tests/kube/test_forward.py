@@ -9,6 +9,7 @@ import threading
 import pytest
 import trustme
 
+from exporter.kube import forward as forward_module
 from exporter.kube.client import Api, ApiError
 from exporter.kube.forward import Forward
 from tests.support.cluster import Cluster
@@ -108,3 +109,16 @@ def test_leaving_closes_the_tunnel(cluster, pod_port):
     with Forward(Api(str(cluster.kubeconfig)), "shop", "web", 80):
         eventually(lambda: cluster.open_tunnels == 1, every=0.01)
     eventually(lambda: cluster.open_tunnels == 0, every=0.01)
+
+
+def test_a_quiet_tunnel_is_pinged_before_and_during_its_connection(cluster, pod_port, monkeypatch):
+    monkeypatch.setattr(forward_module, "PING_SECONDS", 0.01)
+    cluster.ports["web"] = pod_port
+    with Forward(Api(str(cluster.kubeconfig)), "shop", "web", 80) as forward:
+        eventually(lambda: cluster.pings > 2, every=0.01)
+        with socket.create_connection(("127.0.0.1", forward.port), 30) as client:
+            before = cluster.pings
+            eventually(lambda: cluster.pings > before + 5, every=0.01)
+            client.sendall(b"hello\n")
+            assert client.makefile("rb").read() == b"hello\n" + REPLY
+    assert len(cluster.requests) == 1
