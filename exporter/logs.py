@@ -7,6 +7,7 @@ from collections import Counter
 log = logging.getLogger("throttlescope")
 
 REPEAT_SECONDS = 300
+EVERY_TIME = {"every_time": True}  # as `extra`, for what a person did and waits to hear about
 
 
 def printable(text: str) -> str:
@@ -26,7 +27,8 @@ class RepeatFilter(logging.Filter):
 
     def filter(self, record: logging.LogRecord) -> bool:
         site, now = (record.pathname, record.lineno), time.monotonic()
-        if now - self._logged_at.get(site, -REPEAT_SECONDS) < REPEAT_SECONDS:
+        is_repeat = now - self._logged_at.get(site, -REPEAT_SECONDS) < REPEAT_SECONDS
+        if is_repeat and not hasattr(record, "every_time"):
             self._held[site] += 1
             return False
         self._logged_at[site] = now

@@ -130,6 +130,15 @@ def test_a_broken_or_weaker_file_keeps_the_last_good_one(serve, secret):
     assert (status(agent, "a", "old"), status(agent, "a", "new")) == (401, 200)
 
 
+def test_each_change_of_the_file_is_logged_once(serve, secret):
+    good = {"basic_auth_users": {"a": hashed("old")}}
+    agent = serve(**good)
+    for config in [{"first_typo": 1}, {"second_typo": 1}, good] * 2:
+        secret.write(**config)
+        assert status(agent) == status(agent) == 401
+    assert [agent.log.count(text) for text in ("first_typo", "second_typo", "Loaded the new")] == [2, 2, 2]
+
+
 def test_guesses_hold_up_neither_a_known_password_nor_another_address(serve):
     agent = serve(tls_server_config=TLS, basic_auth_users={"a": hashed("known", 9), "b": hashed("new", 9)})
     assert status(agent, "a", "known") == 200

@@ -7,7 +7,7 @@ from http import HTTPStatus
 from pathlib import Path
 
 from exporter.errors import UserError
-from exporter.logs import log
+from exporter.logs import EVERY_TIME, log
 from exporter.web.app import TOO_MANY, Response
 from exporter.web.security.config import ConfigFile, RateLimit, WebConfig
 from exporter.web.security.passwords import Passwords
@@ -43,10 +43,15 @@ class Guard:
         if self._file and self._file.has_changed:
             try:
                 self._adopt(self._file.load())
-                log.info("Loaded the new settings of %s", self._file.path)
+                log.info("Loaded the new settings of %s", self._file.path, extra=EVERY_TIME)
             except SettingError as error:
                 self.on_error()
-                log.error("Cannot use %s: %s. Its last good settings stay in force.", self._file.path, error)
+                log.error(
+                    "Cannot use %s: %s. Its last good settings stay in force.",
+                    self._file.path,
+                    error,
+                    extra=EVERY_TIME,
+                )
         return self.config
 
     def _adopt(self, config: WebConfig) -> None:
