@@ -5,9 +5,11 @@ import threading
 import time
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import pytest
 
+from exporter.cli.plugin import completion
 from exporter.errors import UserError
 from exporter.history import prometheus
 from exporter.history.prometheus import Prometheus, TooLargeError
@@ -183,3 +185,9 @@ def test_a_port_forward_that_stays_refused_is_an_error(cluster, waits):
     ):
         pass
     assert waits == [1, 2, 4]
+
+
+def test_completion_does_not_wait(cluster, waits):
+    cluster.refusals = [(429, {"Retry-After": "20"})]
+    context = SimpleNamespace(params={"kubeconfig": str(cluster.kubeconfig)})
+    assert (completion.namespaces(context, None, ""), len(cluster.requests), waits) == ([], 1, [])

@@ -36,6 +36,7 @@ def _connect(context: click.Context) -> tuple["Api", str]:
     from exporter.kube.client import Api
 
     api = Api(_kubeconfig(context), context.params.get("context"))
+    api.retries = False  # a wait would freeze the prompt
     return api, context.params.get("namespace") or api.namespace
 
 
