@@ -79,6 +79,7 @@ def agents(fleet: Fleet) -> Iterator[dict[str, object]]:
         def do_GET(self) -> None:
             body = fleet.history(int(self.path[1:]), now).encode()
             self.send_response_only(200)
+            self.send_header("Content-Type", "text/plain")  # Prometheus 3 refuses a scrape without one
             self.end_headers()
             self.wfile.write(body)
 

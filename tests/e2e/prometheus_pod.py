@@ -1,4 +1,4 @@
-"""This machine's Prometheus as a pod on the lab's node, where it scrapes the agent."""
+"""The tests' Prometheus as a pod on the lab's node, where it scrapes the agent."""
 
 import hashlib
 import io

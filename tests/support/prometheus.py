@@ -47,7 +47,7 @@ def serving(folder, program, config, *flags):
     """Yields the address once it is ready. Its log is in `folder`."""
     address, config_file = free_address(), folder / f"{program}.yaml"
     config_file.write_text(yaml.safe_dump(config))
-    command = [program, f"--config.file={config_file}", f"--web.listen-address={address}", *flags]
+    command = [require(program), f"--config.file={config_file}", f"--web.listen-address={address}", *flags]
     log = folder / f"{program}.log"
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
         try:
@@ -61,7 +61,6 @@ def serving(folder, program, config, *flags):
 @contextmanager
 def prometheus(folder, config=None, history=None):
     """`config` is prometheus.yml as a dict; `history` is OpenMetrics text with timestamps, to start from."""
-    require("prometheus")
     data = folder / "data"
     if history:
         (folder / "history.txt").write_text(history)
@@ -75,7 +74,6 @@ def prometheus(folder, config=None, history=None):
 @contextmanager
 def alertmanager(folder, config):
     """Yields its address."""
-    require("prometheus-alertmanager")
     flags = [f"--storage.path={folder / 'alerts'}", "--cluster.listen-address="]
     with serving(folder, "prometheus-alertmanager", config, *flags) as address:
         yield address
