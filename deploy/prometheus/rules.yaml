@@ -16,6 +16,12 @@ groups:
           or
           max by (cluster, namespace, workload, workload_kind, node, pod) (rate(throttlescope_pod_usage_seconds_total[5m]))
             and container:throttlescope_stall_ratio:rate
+      # Containers whose successors are all younger than the window, so that no rate speaks for the workload yet.
+      - record: alert:throttlescope_stall_ratio:replaced
+        expr: |
+          container:throttlescope_stall_ratio:rate offset 5m
+          and on (cluster, namespace, workload, workload_kind, container) container:throttlescope_stall_ratio:rate
+          unless on (cluster, namespace, workload, workload_kind, container) (container:throttlescope_stall_ratio:rate and container:throttlescope_stall_ratio:rate offset 5m)
 
       # The second clause is the delay ratio: of the time that it wanted to run, the share that it was stalled.
       - record: container:throttlescope_stall_ratio:high
@@ -26,7 +32,8 @@ groups:
             and container:throttlescope_stall_ratio:rate
               / clamp_max(container:throttlescope_stall_ratio:rate + container:throttlescope_usage_cores:rate, 1) > 0.5
       # A restart, a rollout or a new agent breaks a series, and its rate dips while the window refills. So the
-      # last high value is kept while the container may still return, until an unbroken window clears it.
+      # last high value is kept while the container may still return or its successors' windows are filling,
+      # until an unbroken window clears it.
       # The rule reads its own last result, so that a cleared value stays cleared when the pod ends.
       - record: container:throttlescope_stall_ratio:held
         expr: |
@@ -38,6 +45,7 @@ groups:
             and on (cluster, namespace, workload, workload_kind, node, pod, container) (
               present_over_time(throttlescope_container_stalled_seconds_total[6m])
               or present_over_time(throttlescope_pod_stalled_seconds_total[6m])
+              or alert:throttlescope_stall_ratio:replaced
             )
             unless on (cluster, namespace, workload, workload_kind, node, pod, container) (
               throttlescope_container_stalled_seconds_total
@@ -107,7 +115,7 @@ groups:
           max by (cluster, namespace, workload, workload_kind, container, label_team) (
             limit:throttlescope_stall_ratio:held
               + on (cluster, namespace, pod) group_left (label_team)
-              0 * topk by (cluster, namespace, pod) (1, 2 * throttlescope_pod_info or present_over_time(throttlescope_pod_info[6m]))
+              0 * topk by (cluster, namespace, pod) (1, 2 * throttlescope_pod_info or present_over_time(throttlescope_pod_info[11m]))
             or on (cluster, namespace, pod) limit:throttlescope_stall_ratio:held
           )
         for: 15m
@@ -161,7 +169,8 @@ groups:
             - container:throttlescope_stall_ratio:rate > 0.2
           unless container:throttlescope_stall_ratio:high
       # A restart, a rollout or a new agent breaks a series, and its rate dips while the window refills. So the
-      # last high value is kept while the container may still return, until an unbroken window clears it.
+      # last high value is kept while the container may still return or its successors' windows are filling,
+      # until an unbroken window clears it.
       # The rule reads its own last result, so that a cleared value stays cleared when the pod ends.
       - record: container:throttlescope_wait_ratio:held
         expr: |
@@ -173,6 +182,7 @@ groups:
             and on (cluster, namespace, workload, workload_kind, node, pod, container) (
               present_over_time(throttlescope_container_stalled_seconds_total[6m])
               or present_over_time(throttlescope_pod_stalled_seconds_total[6m])
+              or alert:throttlescope_stall_ratio:replaced
             )
             unless on (cluster, namespace, workload, workload_kind, node, pod, container) (
               throttlescope_container_stalled_seconds_total
@@ -201,7 +211,7 @@ groups:
           max by (cluster, namespace, workload, workload_kind, container, label_team) (
             container:throttlescope_wait_ratio:held
               + on (cluster, namespace, pod) group_left (label_team)
-              0 * topk by (cluster, namespace, pod) (1, 2 * throttlescope_pod_info or present_over_time(throttlescope_pod_info[6m]))
+              0 * topk by (cluster, namespace, pod) (1, 2 * throttlescope_pod_info or present_over_time(throttlescope_pod_info[11m]))
             or on (cluster, namespace, pod) container:throttlescope_wait_ratio:held
           )
         for: 15m

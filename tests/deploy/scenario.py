@@ -4,6 +4,8 @@ import json
 import subprocess
 from itertools import accumulate
 
+import pytest
+
 from tests.deploy.chart import PLAIN
 from tests.support.programs import require
 
@@ -12,6 +14,9 @@ MINUTES = 60
 TARGET = {"job": "throttlescope", "instance": "node-1", "cluster": "prod"}
 WORKLOAD = {"cluster": "prod", "namespace": "shop", "workload": "web", "workload_kind": "Deployment"}
 ALWAYS = [(0, MINUTES)]
+
+# A range includes its first instant in Prometheus 2, and not in 3. Tests without this run only on 3.
+on_both_versions = pytest.mark.parametrize("promtool", ["promtool", "promtool-2"])
 
 
 def selector(name, labels):
@@ -89,7 +94,7 @@ def quiet(alert):
     return firing(alert, range(MINUTES + 1))
 
 
-def check(folder, inputs, expectations=(), alerts=(), rules=None):
+def check(folder, inputs, expectations=(), alerts=(), rules=None, promtool="promtool"):
     """Runs promtool on the plain rules file, or on `rules`."""
     rule_file = PLAIN / "rules.yaml"
     if rules:
@@ -105,5 +110,5 @@ def check(folder, inputs, expectations=(), alerts=(), rules=None):
     suite.write_text(
         json.dumps({"rule_files": [str(rule_file)], "evaluation_interval": "30s", "tests": [case]})
     )
-    done = subprocess.run([require("promtool"), "test", "rules", suite], capture_output=True, text=True)
+    done = subprocess.run([require(promtool), "test", "rules", suite], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

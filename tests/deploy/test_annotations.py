@@ -3,7 +3,7 @@
 import pytest
 
 from tests.deploy import chart
-from tests.deploy.scenario import WORKLOAD, check, container, gauge, names, replica
+from tests.deploy.scenario import WORKLOAD, check, container, gauge, names, on_both_versions, replica
 
 pytestmark = pytest.mark.slow
 
@@ -87,15 +87,17 @@ OWN_LIMIT = {
 }
 
 
+@on_both_versions
 @pytest.mark.parametrize("case", OWN_LIMIT)
-def test_it_repeats_the_advice_for_the_worst_living_pod(tmp_path, case):
+def test_it_repeats_the_advice_for_the_worst_living_pod(tmp_path, case, promtool):
     inputs, cause, limit, sentences = OWN_LIMIT[case]
     others = replica(0.2) + replica(0.9, pod="gone", lives=[(0, 28)])
     others += diagnosis("saturated", "at_least", pod="web-1", node="node-1")
     others += advice("container", 7, {"pod": "web-1", "node": "node-1"}, today=9)
     text = stalled("Deployment shop/web, container app,", sentences, f"{EXPLAIN} -c app", cause, limit)
     alert = WORKLOAD | {"container": "app"}
-    check(tmp_path, replica(0.5, **WORST) + others + inputs, alerts=says(STALLED, (alert, text)))
+    inputs = replica(0.5, **WORST) + others + inputs
+    check(tmp_path, inputs, alerts=says(STALLED, (alert, text)), promtool=promtool)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from tests.deploy.scenario import (
     firing,
     gauge,
     names,
+    on_both_versions,
     pod,
     quiet,
     replica,
@@ -84,9 +85,10 @@ def test_it_ends_within_a_window_of_the_fix(tmp_path):
     check(tmp_path, inputs, firing(STALLED, [30], ALERT) + firing(STALLED, range(35, 61)))
 
 
-def test_it_ends_soon_after_a_rollout_that_fixes_it(tmp_path):
+@on_both_versions
+def test_it_ends_soon_after_a_rollout_that_fixes_it(tmp_path, promtool):
     inputs = replica(0.5, lives=[(0, 30)]) + replica(0, lives=[(30, 60)], pod="web-2")
-    check(tmp_path, inputs, firing(STALLED, [30], ALERT) + firing(STALLED, range(37, 61)))
+    check(tmp_path, inputs, firing(STALLED, [30], ALERT) + firing(STALLED, range(37, 61)), promtool=promtool)
 
 
 @pytest.mark.parametrize("name", [STALLED, STARVED])
@@ -157,6 +159,33 @@ def interruptions(at):
 @pytest.mark.parametrize("name", interruptions(10))
 def test_an_interruption_neither_resets_nor_doubles_it(tmp_path, name, at):
     check(tmp_path, interruptions(at)[name], firing(STALLED, TO_THE_END, ALERT))
+
+
+@on_both_versions
+def test_it_lasts_until_a_successors_window_is_full(tmp_path, promtool):
+    """So close to the thresholds, nothing less than a full window is over them."""
+    inputs, stalled, starved = [], [], []
+    for gap in (0.5, 2, 3.5):
+        for name, lives in {"old": [(0, 30)], "new": [(30 + gap, 60)]}.items():
+            own = {"lives": lives, "info": {"label_team": "checkout"}}
+            inputs += replica(0.101, workload=f"a{gap}", pod=f"a{gap}-{name}", **own)
+            inputs += replica(0, pressure=0.202, workload=f"b{gap}", pod=f"b{gap}-{name}", **own)
+        stalled.append(ALERT | {"workload": f"a{gap}", "label_team": "checkout"})
+        starved.append(ALERT | {"workload": f"b{gap}", "label_team": "checkout"})
+    expected = firing(STALLED, TO_THE_END, *stalled) + firing(STARVED, TO_THE_END, *starved)
+    check(tmp_path, inputs, expected, promtool=promtool)
+
+
+def test_new_pods_do_not_keep_it_up_beside_an_older_healthy_one(tmp_path):
+    inputs = (
+        replica(0.5, lives=[(0, 30)]) + replica(0, pod="web-2") + replica(0, lives=[(33, 60)], pod="web-3")
+    )
+    check(tmp_path, inputs, firing(STALLED, [30], ALERT) + firing(STALLED, range(37, 61)))
+
+
+def test_it_ends_when_the_workload_is_deleted(tmp_path):
+    inputs = replica(0.5, lives=[(0, 30)])
+    check(tmp_path, inputs, firing(STALLED, [30], ALERT) + firing(STALLED, range(37, 61)))
 
 
 @pytest.mark.parametrize("back_off", [1, 3, 5.5])

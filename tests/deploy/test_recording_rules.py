@@ -7,6 +7,7 @@ from tests.deploy.scenario import (
     counter,
     gauge,
     names,
+    on_both_versions,
     pod,
     replica,
     series,
@@ -31,7 +32,8 @@ def amounts(pod, **cores):
     ]
 
 
-def test_replicas_become_one_series(tmp_path):
+@on_both_versions
+def test_replicas_become_one_series(tmp_path, promtool):
     first, second = names("web-1", container="app"), names("web-2", container="app")
     inputs = [
         *replica(0.25, usage=0.3),
@@ -60,7 +62,7 @@ def test_replicas_become_one_series(tmp_path):
         recorded("cause:worst", (APP | {"cause": "parallel_bursts"}, 1)),
         recorded("recommendation_info:worst", (APP | {"state": "estimate"}, 1)),
     ]
-    check(tmp_path, inputs, expected)
+    check(tmp_path, inputs, expected, promtool=promtool)
 
 
 def test_a_limit_without_a_quota_is_not_enforced(tmp_path):

@@ -8,7 +8,7 @@
 {{- /* The kubelet waits up to five minutes before it restarts a container. */}}
 {{- $absence := max 5 $window | add1 }}
 {{- $memory := add $absence $window }}
-{{- $times := dict "root" . "window" $window "absence" $absence "memory" $memory }}
+{{- $times := dict "root" . "window" $window "absence" $absence "memory" $memory "replaced" "alert:throttlescope_stall_ratio:replaced" }}
 {{- $stall := merge (dict "name" "ContainerCPUStalled" "ratio" "stall_ratio" "held" "limit:throttlescope_stall_ratio:held") $times }}
 {{- $wait := merge (dict "name" "ContainerCPUStarved" "ratio" "wait_ratio" "held" "container:throttlescope_wait_ratio:held") $times -}}
 # A pod that shows no containers (gVisor, Kata) stands in for them, without a container label.
@@ -24,6 +24,14 @@
     or
     max by ({{ $pod }}) (rate(throttlescope_pod_usage_seconds_total[{{ $window }}m]))
       and container:throttlescope_stall_ratio:rate
+{{- $workload := include "throttlescope.by.workload" . }}
+{{- $earlier := printf "container:throttlescope_stall_ratio:rate offset %dm" $window }}
+# Containers whose successors are all younger than the window, so that no rate speaks for the workload yet.
+- record: {{ $times.replaced }}
+  expr: |
+    {{ $earlier }}
+    and on ({{ $workload }}) container:throttlescope_stall_ratio:rate
+    unless on ({{ $workload }}) (container:throttlescope_stall_ratio:rate and {{ $earlier }})
 
 # The second clause is the delay ratio: of the time that it wanted to run, the share that it was stalled.
 - record: container:throttlescope_stall_ratio:high
@@ -66,7 +74,8 @@
 {{- $matchers := list (get $rules.alerts .name).selector }}
 {{- if not $rules.includeJobs }}{{ $matchers = prepend $matchers `workload_kind!~"Job|CronJob"` }}{{ end -}}
 # A restart, a rollout or a new agent breaks a series, and its rate dips while the window refills. So the
-# last high value is kept while the container may still return, until an unbroken window clears it.
+# last high value is kept while the container may still return or its successors' windows are filling,
+# until an unbroken window clears it.
 # The rule reads its own last result, so that a cleared value stays cleared when the pod ends.
 - record: {{ $held }}
   expr: |
@@ -78,6 +87,7 @@
       and on ({{ $container }}) (
         present_over_time(throttlescope_container_stalled_seconds_total[{{ .absence }}m])
         or present_over_time(throttlescope_pod_stalled_seconds_total[{{ .absence }}m])
+        or {{ .replaced }}
       )
       {{- range $level := list "container" "pod" }}
       {{- $counter := printf "throttlescope_%s_stalled_seconds_total" $level }}
@@ -109,7 +119,7 @@
 max by ({{ include "throttlescope.by.workload" .root }}{{ $podLabels }}) (
   {{ .held }}
     + on ({{ $samePod }}) group_left ({{ trimPrefix ", " $podLabels }})
-    0 * topk by ({{ $samePod }}) (1, 2 * throttlescope_pod_info or present_over_time(throttlescope_pod_info[{{ .absence }}m]))
+    0 * topk by ({{ $samePod }}) (1, 2 * throttlescope_pod_info or present_over_time(throttlescope_pod_info[{{ .memory }}m]))
   or on ({{ $samePod }}) {{ .held }}
 )
 {{- end }}
