@@ -170,7 +170,7 @@ def others():
         *whole_pod(meshed, usage=0.65),
         *one_container(meshed, usage=0.6),
         *one_container(proxy, usage=0.05, request=0.1, role="sidecar", request_source="limitrange"),
-        # Without stale markers, Prometheus shows this for five more minutes.
+        # Its last scrape is at minute 24. Without a stale marker, Prometheus 3 shows it until just before 29.
         *gauges("container", proxy, [(0, 24.5)], quota_cores=2),
     ]
 

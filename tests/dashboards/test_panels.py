@@ -192,7 +192,7 @@ def test_a_marker_shows_where_a_limit_changed_and_not_where_a_pod_began_or_resta
     changed = [(18, "The CPU limit of app changed. New quota, in cores: 0.5")]
     assert view("workload", workload="checkout", kind="Deployment").markers() == changed
     assert view("workload", workload="search", kind="StatefulSet").markers() == [
-        (30, "The CPU limit of istio-proxy changed. New quota, in cores: no limit")
+        (29, "The CPU limit of istio-proxy changed. New quota, in cores: no limit")
     ]
     assert view("workload", workload="catalogue", kind="Deployment").markers() == []
     assert view("pod", pod=shop.CHECKOUT[0]).markers() == []
