@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from exporter.history.fleet import WorkloadHistory
 from exporter.history.prometheus import Labels, Matrix, Point, TooLargeError
-from exporter.history.scope import Scope
+from exporter.history.scope import Scope, span
 from exporter.history.selection import matcher
 from exporter.kube.kinds import KINDS, WorkloadName, kind_of
 from exporter.workload.load import Use
@@ -231,7 +231,8 @@ class UsageReader:
         rates = f"rate({services}[{step}s])"
         if any(kind_of(name.workload_kind).is_job for name in self._names):
             # `rate` would spread a short life over the whole step. `deriv` takes the slope where it lived.
-            rates += f" or deriv({jobs}[{step}s])"
+            # One sample has no slope, but VictoriaMetrics gives 0 for it.
+            rates += f" or deriv({jobs}{span(step)}) and count_over_time({jobs}{span(step)}) > 1"
         # `max`, so that two scrapes of one agent do not count twice.
         return f"round(max {self._selection.by('pod', 'container')} ({self._narrow(rates)}), 0.001)"
 
