@@ -35,7 +35,9 @@ def read_timeline(
     stalled, used, counted = map(own, ("stalled_seconds_total", "usage_seconds_total", "restarts_total"))
     ratios: list[float | None] = [None] * STEPS
     # The longer window stands in where scrapes are a minute or more apart.
-    for _, points in over_time(f"max(rate({stalled}[75s]) or rate({stalled}[150s]))"):
+    # For a window without a scrape, VictoriaMetrics gives a rate of 0.
+    recent = f"rate({stalled}[75s]) and count_over_time({stalled}[75s])"
+    for _, points in over_time(f"max({recent} or rate({stalled}[150s]))"):
         for at, ratio in points:
             ratios[min(STEPS - 1, max(0, round((at - start) / STEP_SECONDS)))] = round(min(1.0, ratio), 4)
 
