@@ -43,31 +43,39 @@ class Prometheus:
 
 
 @contextmanager
-def serving(folder, program, config, *flags):
-    """Yields the address once it is ready. Its log is in `folder`."""
-    address, config_file = free_address(), folder / f"{program}.yaml"
-    config_file.write_text(yaml.safe_dump(config))
-    command = [require(program), f"--config.file={config_file}", f"--web.listen-address={address}", *flags]
-    log = folder / f"{program}.log"
+def running(folder, program, address, *flags):
+    """Waits until it is ready at that address. Its log is in `folder`."""
+    command, log = [require(program), *flags], folder / f"{program}.log"
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
         try:
             eventually(lambda: process.poll() is not None or fetch(f"http://{address}/-/ready"))
             assert process.poll() is None, log.read_text()
-            yield address
+            yield
         finally:
             process.kill()
 
 
 @contextmanager
-def prometheus(folder, config=None, history=None):
+def serving(folder, program, config, *flags):
+    """Yields the address once it is ready."""
+    address, config_file = free_address(), folder / f"{program}.yaml"
+    config_file.write_text(yaml.safe_dump(config))
+    own = f"--config.file={config_file}", f"--web.listen-address={address}"
+    with running(folder, program, address, *own, *flags):
+        yield address
+
+
+@contextmanager
+def prometheus(folder, config=None, history=None, program="prometheus"):
     """`config` is prometheus.yml as a dict; `history` is OpenMetrics text with timestamps, to start from."""
     data = folder / "data"
     if history:
         (folder / "history.txt").write_text(history)
         backfill = [require("promtool"), "tsdb", "create-blocks-from", "openmetrics"]
+        backfill.append("--max-block-duration=999h")  # it reads the whole file once for each block
         subprocess.run([*backfill, folder / "history.txt", data], check=True, stdout=subprocess.DEVNULL)
     flags = [f"--storage.tsdb.path={data}", "--rules.alert.resend-delay=1s"]
-    with serving(folder, "prometheus", config or {}, *flags) as address:
+    with serving(folder, program, config or {}, *flags) as address:
         yield Prometheus(f"http://{address}")
 
 
