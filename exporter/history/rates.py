@@ -5,7 +5,7 @@ from collections.abc import Collection
 from exporter.history.prometheus import Labels
 from exporter.history.scope import Scope
 from exporter.history.selection import matcher
-from exporter.history.usage import YOUNG_STEPS, UsageQueries
+from exporter.history.usage import YOUNG_STEPS, UsageQueries, slope
 from exporter.kube.kinds import KINDS, WorkloadName, kind_of
 
 _USAGE = "container_usage_seconds_total"
@@ -28,10 +28,8 @@ def _rates(scope: Scope, step: int, *, has_jobs: bool) -> str:
     kinds = "|".join(name for name, kind in KINDS.items() if kind.is_job)
     services, jobs = (scope.series(_USAGE, matcher("workload_kind", kinds, each)) for each in ("!~", "=~"))
     rates = f"rate({services}[{step}s])"
-    if (
-        has_jobs
-    ):  # `rate` would spread a short life over the whole step. `deriv` takes the slope where it lived.
-        rates += f" or deriv({jobs}[{step}s])"
+    if has_jobs:
+        rates += f" or {slope(jobs, step)}"
     # `max`, so that two scrapes of one agent do not count twice.
     return (
         f"round(max {scope.selection.by('pod', 'container')} ({scope.selection.narrow(rates, step)}), 0.001)"

@@ -22,6 +22,7 @@ from exporter.history.kubelet.series import (
 from exporter.history.pods import RECENT_SECONDS
 from exporter.history.prometheus import Labels
 from exporter.history.scope import Scope, span
+from exporter.history.usage import slope
 
 _MOST_SLICES, _MOST_SLICES_OF_A_RESIZE = 24, 500
 _SCRAPES_IN_A_SLICE = 4  # cAdvisor stamps its own samples, and not evenly
@@ -129,10 +130,9 @@ class CounterReading:
         return found
 
     def _read_recent(self) -> None:
-        """`rate` would spread a young container's use over all of the range."""
         seconds = max(RECENT_SECONDS, _SCRAPES_IN_A_SLICE * self._scope.longest_scrape_seconds)
-        slope = f"deriv({self._scope.series(USAGE, *OF_CONTAINERS)}[{round(seconds)}s])"
-        for labels, cores in self._scope.query(f"max {self._selection.by('container')} ({slope})"):
+        recent = slope(self._scope.series(USAGE, *OF_CONTAINERS), seconds)
+        for labels, cores in self._scope.query(f"max {self._selection.by('container')} ({recent})"):
             if run := self._runs.get(self._name(labels)):
                 run.recent_cores = max(0, cores)
 

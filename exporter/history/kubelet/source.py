@@ -26,7 +26,7 @@ from exporter.history.kubelet.specs import Spec, read_alive, read_ended
 from exporter.history.pods import RECENT_SECONDS
 from exporter.history.scope import Scope
 from exporter.history.selection import any_of
-from exporter.history.usage import UsageQueries
+from exporter.history.usage import UsageQueries, slope
 from exporter.kube.kinds import WorkloadName, kind_of
 from exporter.kube.surroundings import Node
 
@@ -109,8 +109,8 @@ class Kubelet:
     ) -> UsageQueries:
         scope, selection = of_pods(self.scope, groups.values()), self._selection
         owners = {pod: name for name, pods in groups.items() for pod in pods}
-        # `rate` would spread a job's short life over the whole step. A restart begins a new `id`.
-        rates = f"{'deriv' if are_jobs else 'rate'}({scope.series(USAGE, *OF_CONTAINERS)}[{step}s])"
+        counter = scope.series(USAGE, *OF_CONTAINERS)  # a restart begins a new `id`
+        rates = slope(counter, step) if are_jobs else f"rate({counter}[{step}s])"
         unready = f"max {selection.by()} (min_over_time({scope.series(READY, IS_TRUE)}[{step}s]) == 0)"
         return UsageQueries(
             lambda labels: owners.get(selection.pod_of(labels)),
