@@ -1,6 +1,7 @@
 """The document of `recommend`."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from exporter.advice.change import LimitReason, RequestReason
@@ -167,3 +168,7 @@ class PlanDocument(Document):
     warnings: tuple[str, ...]
     workloads: tuple[PlannedWorkload, ...]
     """All of them, those that regain or move most first."""
+
+    @cached_property
+    def has_one_source(self) -> bool:
+        return len({each.rests_on for each in self.workloads}) < 2

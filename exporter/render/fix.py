@@ -84,7 +84,7 @@ def _no_change(facts: Facts) -> str:
     target = facts.assessment.target
     if facts.assessment.cause:
         return f"Today's limit already meets the target, which is {words.goal(*target)}."
-    return "No change is needed." if facts.has_agent else "Its limit needs no change."
+    return "No change is needed." if facts.has_agent else "No limit needs to change."
 
 
 def _not_yet(facts: Facts) -> str:

@@ -124,7 +124,9 @@ class Load:
 
     @property
     def use_is_lower_bound(self) -> bool:
-        return self.waits or self.has_waited or self.is_capped or self.was_saturated
+        # No series of kube-state-metrics has a pod's own limit, so nothing says whether it fills that.
+        has_unseen_limit = self.assessment.may_be_stalled and not self.assessment.limit_cores
+        return self.waits or self.has_waited or self.is_capped or self.was_saturated or has_unseen_limit
 
     def predicted(self, limit_cores: float | None) -> Prediction | None:
         """In the busy time. A coarse curve says nothing beyond its few points."""

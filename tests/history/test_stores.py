@@ -10,8 +10,10 @@ import pytest
 
 from exporter.cli.main import throttlescope
 from exporter.trace.reading import read_trace
+from tests.day_one.shop import app, deployed, owned
 from tests.support.evidence import counters_of
 from tests.support.history import HOUR, History, container
+from tests.support.kubelet import Counted, Kubelet
 from tests.support.prometheus import Prometheus
 from tests.support.stores import STORES, served_by
 
@@ -48,6 +50,12 @@ def made_up_cluster():
         }
         pod("nightly", {"app": container(0.8, 0.1)}, **run)
     history.node("a", 8, 3, 1)
+    # Pods that no agent has seen.
+    kubelet = Kubelet(history, {"cluster": "prod"}, scrapes=("kubelet", "kubernetes-cadvisor"))
+    kubelet.pod(deployed("plain", app(1, 2)), {"app": Counted(0.2, throttled=0.3, restarts=(6 * HOUR,))})
+    for start in range(120, DAY, 6 * HOUR):
+        job = f"backup-{(history.end - DAY + start) // 60}"
+        kubelet.pod(owned(f"{job}-abcde", "Job", job, app(0.1)), {"app": Counted(0.8)}, (start, start + 3600))
     history.scrape_seconds = 120
     pod("seldom", {"app": stalled}, labels={"job": "seldom", "node": "b"}, life=(100, DAY))
     return history
@@ -58,8 +66,13 @@ CASES = {
     "report": (["report", "--window=1h"], {".workloads.web.containers.app.stall_ratio": 0.15}),
     "recommend": (
         ["recommend", "--window=1d"],
-        {".workloads.nightly.containers.app.median_usage_cores": 0.8},
+        {
+            ".workloads.nightly.containers.app.median_usage_cores": 0.8,
+            ".workloads.backup.containers.app.recommended_request_cores": 0.8,
+            ".workloads.plain.containers.app.throttled_period_ratio": 0.3,
+        },
     ),
+    "explain from cAdvisor": (["explain", "shop/plain"], {".throttled_period_ratio": 0.3}),
     "explain from evidence": (["explain", "shop/web"], {".stall_ratio": 0.15}),
     "explain after a restart and a rollout": (
         ["explain", "shop/cart"],

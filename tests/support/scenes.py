@@ -6,7 +6,9 @@ Prometheus, so that many can share one server.
 
 import json
 import math
+import time
 from dataclasses import KW_ONLY, dataclass, field, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,6 +18,7 @@ from exporter.analysis.model import sums
 from exporter.units import format_cores
 from tests.support import history, objects, pods
 from tests.support.history import HOUR, History
+from tests.support.kubelet import Counted, Kubelet
 
 NAMESPACE = "shop"
 _APIS = {
@@ -23,6 +26,7 @@ _APIS = {
     "CronJob": "batch/v1",
     "Rollout": "argoproj.io/v1alpha1",
 }
+_CREATED = int(time.time())
 _HASH_LABELS = {"Deployment": "pod-template-hash", "Rollout": "rollouts-pod-template-hash"}
 
 
@@ -222,7 +226,7 @@ class _Pod(NamedTuple):
     def manifest(self):
         own, template = self.workload, self.workload.template(injected=True)
         metadata, spec = (
-            template["metadata"] | {"creationTimestamp": "2026-01-01T00:00:00Z"},
+            template["metadata"] | {"creationTimestamp": datetime.fromtimestamp(_CREATED, UTC).isoformat()},
             template["spec"],
         )
         owner = {"apiVersion": _APIS.get(own.kind, "v1"), "kind": own.kind, "name": own.name}
@@ -230,7 +234,7 @@ class _Pod(NamedTuple):
             metadata["labels"] = metadata["labels"] | {label: self.revision}
             owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": f"{own.name}-{self.revision}"}
         elif own.kind == "CronJob":  # the Job's name has the minute at which the pod was created
-            owner |= {"kind": "Job", "name": f"{own.name}-29453760"}
+            owner |= {"kind": "Job", "name": f"{own.name}-{_CREATED // 60}"}
         if own.kind:
             metadata["ownerReferences"] = [owner | {"controller": True}]
         containers, status = spec.pop("containers"), {"qosClass": own.qos}
@@ -265,6 +269,19 @@ class _Pod(NamedTuple):
         labels = {"cluster": cluster, "node": self.node.name, "workload_kind": own.kind or "Pod"}
         into.pod(own.name, containers, name=self.name, qos=own.qos, labels=labels, life=self.life, **figures)
 
+    def record_without_agent(self, kubelet):
+        own, born = self.workload, self.life[0]
+        series = {each.name: each.series(self.replica, born) for each in own.lasting}
+        counted = {
+            name: Counted(each["usage_seconds_total"], each["stalled_seconds_total"])
+            for name, each in series.items()
+        }
+        shared = (
+            own.pod_level.series(self.replica, born)["stalled_seconds_total"] if own.pod_level else {0: 0}
+        )
+        warm_at = born + max((each.start_up or (0,))[0] for each in own.lasting)
+        kubelet.pod(self.manifest(), counted, self.life, {0: 0} | {warm_at: 1}, max(shared.values()))
+
     def _series(self, container):
         pod_limit = self.workload.pod_level and self.workload.pod_level.limit
         source = "injected" if container.role == "injected" else "container"
@@ -288,6 +305,7 @@ class Scene:
     annotations: dict = field(default_factory=dict)  # of the namespace
     seconds: int = HOUR
     scrape_seconds: int = 30
+    has_agents: bool = True  # else it has the series of cAdvisor and kube-state-metrics
 
     def workload(self, name):
         """Its last release."""
@@ -310,6 +328,13 @@ class Scene:
 
     def history(self, cluster, end):
         made = History(self.seconds, self.scrape_seconds, end)
+        if not self.has_agents:
+            kubelet = Kubelet(made, {"cluster": cluster})
+            for pod in self._pods:
+                pod.record_without_agent(kubelet)
+            for node in self.nodes:
+                kubelet.node(node.name, node.allocatable)
+            return made
         for pod in self._pods:
             pod.record(made, cluster)
         for node in self.nodes:

@@ -52,10 +52,22 @@ def _run(series: list[Presence], scope: Scope) -> Run:
     # The kubelet's /metrics/resource has the same counter, and no name for the cgroup.
     seconds = {True: 0.0, False: 0.0}
     for (is_named, _), scrapes in lives.items():
-        seconds[is_named] += max(each.end for each in scrapes) - min(each.start for each in scrapes)
-    start, end = min(each.start for each in series), max(each.end for each in series)
-    is_new = start > scope.start + _SCRAPES_IN_A_SLICE * scope.longest_scrape_seconds
-    return Run(start, end, min(scope.seconds, max(seconds.values())), is_new)
+        starts, ends = zip(*(_life(each, scope) for each in scrapes), strict=True)
+        seconds[is_named] += max(ends) - min(starts)
+    starts, ends = zip(*(_life(each, scope) for each in series), strict=True)
+    return Run(min(starts), max(ends), min(scope.seconds, max(seconds.values())), min(starts) > scope.start)
+
+
+def _life(series: Presence, scope: Scope) -> tuple[float, float]:
+    """As `increase` takes it: to the window's edge if it comes near, and else half a scrape further."""
+    near, start = (
+        1.5 * series.scrape_seconds,
+        series.start - series.scrape_seconds / 2 * (not series.is_placed),
+    )
+    return (
+        scope.start if start <= scope.start + near else start,
+        scope.end if series.end >= scope.end - near else series.end,
+    )
 
 
 class CounterReading:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from exporter.history.kubelet.series import OF_CONTAINERS, OWNER, REQUESTS, USAGE
 from exporter.history.scope import Scope
+from exporter.history.selection import matcher
 
 # With their exporter, and the labels that they must have.
 _NEEDED = {
@@ -32,7 +33,8 @@ def has_usage_and_requests(scope: Scope) -> bool:
 
 def what_is_there(scope: Scope) -> tuple[str, str | None]:
     """In a few sentences, and with a remedy if something is wrong with the series themselves."""
-    found = {name: _labels(scope, name) for name in _NEEDED}
+    chosen = [matcher(*pair) for pair in scope.selection.of_nodes.items() if pair[0] != "node"]
+    found = {name: _labels(scope, name, chosen) for name in _NEEDED}
     sentences, remedy = [], None
     for name, (exporter, needed) in _NEEDED.items():
         labels, state = found[name], "is there"
@@ -53,12 +55,18 @@ def what_is_there(scope: Scope) -> tuple[str, str | None]:
         names = {labels["__name__"] for labels, _ in scope.query(f"group by (__name__) ({_SIMILAR})")}
         if others := sorted(name for name in names - _NEEDED.keys() if "_cfs_" not in name):
             sentences.append(f"Similar metrics are {', '.join(others[:_MOST_SHOWN])}")
-    return ". ".join(sentences), remedy
+    # If the choice matches nothing at all, it is more likely wrong than the series.
+    return ". ".join(sentences), remedy if any(found.values()) or not chosen else None
 
 
-def _labels(scope: Scope, name: str) -> set[str]:
-    """Those that its fullest series have."""
-    last = f"last_over_time({name}[{round(min(scope.seconds, 3600))}s])"
-    has_container = f'last_over_time({name}{{container!="", pod!=""}}[{round(min(scope.seconds, 3600))}s])'
-    found = scope.query(f"topk(5, {has_container}) or topk(20, {last}) or bottomk(20, {last})")
+def _labels(scope: Scope, name: str, matchers: list[str]) -> set[str]:
+    """Of a few of its series. Those of a container have most."""
+
+    def last(*more: str) -> str:
+        return (
+            f"last_over_time({name}{{{', '.join([*matchers, *more])}}}[{round(min(scope.seconds, 3600))}s])"
+        )
+
+    of_containers = last('container!=""', 'pod!=""')
+    found = scope.query(f"topk(5, {of_containers}) or topk(20, {last()}) or bottomk(20, {last()})")
     return {label for labels, _ in found for label in labels} - {"__name__"}

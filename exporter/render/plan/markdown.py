@@ -24,18 +24,18 @@ def _blocks(plan: PlanDocument, rows: int) -> Iterator[str]:
     ]
     if changed:
         yield from ("## Changes", _table(changed[: rows or None]), first(changed))
-        yield from ("## Why", "\n".join(map(_why, changed[: rows or None])))
+        yield from ("## Why", "\n".join(_why(plan, each) for each in changed[: rows or None]))
     if starvers := list(summary.starvers(plan)):
         yield "## Without a limit, these could starve their neighbours"
         yield from (_list(starvers[: rows or None]), first(starvers))
     if left:
         yield from ("## To change by hand", _table([each for each, _ in left[: rows or None]]), first(left))
     for workload, why in left[: rows or None]:
-        yield from (_why(workload), f"It was left alone: {escape(why)}. For a Helm chart:")
+        yield from (_why(plan, workload), f"It was left alone: {escape(why)}. For a Helm chart:")
         # Indented, as no text can end such a block early.
         yield "\n".join(f"    {line}" for line in (workload.helm_values or "").splitlines())
     if held := summary.held_back(plan):
-        yield from ("## Held back", "\n".join(map(_why, held[: rows or None])), first(held))
+        yield from ("## Held back", "\n".join(_why(plan, each) for each in held[: rows or None]), first(held))
     yield from ("---", *map(escape, summary.rest(plan)))
 
 
@@ -55,11 +55,11 @@ def _table(workloads: Sequence[PlannedWorkload]) -> str:
     return markdown_table(("Workload", "Replicas", "Request", "Limit", "Time regained", "HPA target"), rows)
 
 
-def _why(workload: PlannedWorkload) -> str:
+def _why(plan: PlanDocument, workload: PlannedWorkload) -> str:
     lines = [f"- **{escape(summary.name(workload))}**"]
     for part in summary.shown(workload):
         whose = f"{part.container or 'The pod'}: " * (len(workload.sizings) > 1)
-        lines.append(f"  - {escape(whose + summary.explanation(workload, part))}")
+        lines.append(f"  - {escape(whose + summary.explanation(plan, workload, part))}")
     return "\n".join([*lines, *(f"  - {escape(text)}" for text in summary.remarks(workload))])
 
 

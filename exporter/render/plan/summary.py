@@ -54,7 +54,7 @@ def cells(part: PlannedContainer) -> tuple[str, str, str]:
     )
 
 
-def explanation(workload: PlannedWorkload, part: PlannedContainer) -> str:
+def explanation(plan: PlanDocument, workload: PlannedWorkload, part: PlannedContainer) -> str:
     sentences = [part.reason]
     today, after = part.added_latency_p99_seconds, part.predicted_added_latency_p99_seconds
     if today and after is not None and part.limit_cores != part.recommended_limit_cores:
@@ -64,7 +64,7 @@ def explanation(workload: PlannedWorkload, part: PlannedContainer) -> str:
         replicas = "1 replica" if part.most_replicas == 1 else f"up to {part.most_replicas:,} replicas"
         spread = f" within {span(part.hours * 3600)}" * (part.covered_hours < 0.9 * part.hours)
         basis = f"Based on {span(part.covered_hours * 3600)} of {replicas}{spread}"
-        basis += f", from {unmeasured.source(workload.rests_on)}" * (workload.rests_on != "agents")
+        basis += f", from {unmeasured.source(workload.rests_on)}" * (not plan.has_one_source)
         busy = counted(part.busy_hours, "busy hour")
         if part.sampled_seconds:
             basis += f", and {words.duration(part.sampled_seconds)} of samples from {busy}"

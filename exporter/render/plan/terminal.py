@@ -22,7 +22,7 @@ def lines(plan: PlanDocument, rows: int, width: int) -> Iterator[Text]:
     for title, workloads in (("Changes", changed), ("Held back", summary.held_back(plan))):
         if workloads:
             yield from (Text(), Text(title, "bold"))
-            yield from _table(workloads[: rows or None], min(width, WIDEST))
+            yield from _table(plan, workloads[: rows or None], min(width, WIDEST))
             yield from _more(len(workloads), rows)
     if starvers := list(summary.starvers(plan)):
         yield from (Text(), Text("Without a limit, these could starve their neighbours", "bold"))
@@ -53,7 +53,7 @@ def _files(plan: PlanDocument, verb: str, width: int) -> Iterator[Text]:
         yield from (Text(f"    {line}", "dim") for line in (workload.helm_values or "").splitlines())
 
 
-def _table(workloads: Sequence[PlannedWorkload], width: int) -> Iterator[Text]:
+def _table(plan: PlanDocument, workloads: Sequence[PlannedWorkload], width: int) -> Iterator[Text]:
     rows = [["WORKLOAD", "REQUEST", "LIMIT", "REGAINED"]]
     below: list[list[str]] = [[]]
     for workload in workloads:
@@ -61,7 +61,7 @@ def _table(workloads: Sequence[PlannedWorkload], width: int) -> Iterator[Text]:
         rows += [[summary.name(workload, part), *summary.cells(part)] for part in parts] or [
             [workload.name, "", "", ""]
         ]
-        below += [[summary.explanation(workload, part)] for part in parts] or [[]]
+        below += [[summary.explanation(plan, workload, part)] for part in parts] or [[]]
         below[-1] += summary.remarks(workload)
     styles = ["dim", *["bold"] * (len(rows) - 1)]
     for row, sentences in zip(

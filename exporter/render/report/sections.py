@@ -179,6 +179,7 @@ def _changes(rows: Sequence[_Row], window_seconds: int) -> Section:
         )
         for row in rows
         if (change := row.limit.last_change)
+        and (change.before.stall_ratio is not None or change.after.stall_ratio is not None)
     ]
     legend = (
         "The share of time stalled, as the mean over replicas. Predicted is for the busy time before the "

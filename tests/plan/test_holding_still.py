@@ -1,0 +1,110 @@
+"""A request rises readily and falls reluctantly, and does not fall far on little data."""
+
+import pytest
+
+from exporter.cli.main import throttlescope
+from tests.support.history import HOUR, History, container
+
+pytestmark = pytest.mark.slow
+
+DAY = 24 * HOUR
+END = 14 * DAY
+
+
+def made_up_fortnight():
+    history = History(END, scrape_seconds=150)
+
+    def pod(workload, uses, request=1, life=None, namespace="shop", **more):
+        history.pod(
+            workload, {"app": container(uses, request)}, life=life, labels={"namespace": namespace}, **more
+        )
+
+    pod("steady", 0.2)
+    pod("a-fifth-too-large", 0.8)
+    pod("a-tenth-too-small", 1.1)
+    pod("tiny", 0.02, request=0.04)
+    # Twelve hours are over 5% of a week, and under 5% of two.
+    pod("busy-last-week", {0: 0.2, 9 * DAY: 0.6, 9 * DAY + 12 * HOUR: 0.2}, request=0.3)
+    pod("busy-the-week-before", {0: 0.2, 2 * DAY: 0.6, 2 * DAY + 12 * HOUR: 0.2})
+    pod("ten-days", 0.05, life=(4 * DAY, END), namespace="ten")
+    pod("one-day", 0.05, life=(13 * DAY, END), namespace="one")
+    pod("one-busy-day", 3, life=(13 * DAY, END), namespace="one")
+    pod("halved", 0.05, life=(12 * DAY, 13 * DAY), name="halved-before")
+    pod("halved", 0.05, request=0.5, life=(13 * DAY, END))
+    pod("two-days-apart", 0.05, life=[(0, DAY), (13 * DAY, END)])
+    pod("scattered", 0.05, life=[(day * DAY - HOUR, day * DAY) for day in (2, 6, 10, 14)])
+    return history
+
+
+@pytest.fixture(scope="module")
+def past(tmp_path_factory):
+    history = made_up_fortnight()
+    with history.served(tmp_path_factory.mktemp("fortnight")) as prometheus:
+        yield "--prometheus", prometheus.url, f"--end={history.end}"
+
+
+@pytest.fixture
+def recommend(in_process, past):
+    return lambda *options: in_process(throttlescope, "recommend", *past, *options)
+
+
+def containers(done):
+    return {each["workload"]: each["containers"][0] for each in done.document["workloads"]}
+
+
+def test_the_requests_of_two_weeks(recommend):
+    done = recommend("--json")
+    assert (done.document["window_seconds"], done.document["history_seconds"]) == (END, END)
+    assert {name: each["recommended_request_cores"] for name, each in containers(done).items()} == {
+        "steady": 0.2,
+        "a-fifth-too-large": 1,
+        "a-tenth-too-small": 1.1,
+        "tiny": 0.04,
+        "busy-last-week": 0.6,
+        "busy-the-week-before": 0.54,
+        "ten-days": 0.05,
+        "one-day": 0.5,
+        "one-busy-day": 3,
+        "halved": 0.5,
+        "two-days-apart": 0.5,
+        "scattered": 1,
+    }
+    reasons = {name: each["reason"] for name, each in containers(done).items()}
+    assert "600m in the last week" in reasons["busy-last-week"]
+    assert "600m before the last week" in reasons["busy-the-week-before"]
+    assert "at most half on less than a week" in reasons["one-day"]
+    assert "no further on less than a week" in reasons["halved"]
+
+
+@pytest.mark.parametrize("window", ["7d", "14d"])
+def test_one_quiet_day_is_not_called_a_week(recommend, window):
+    lines = recommend("-n", "one", "--window", window).out.splitlines()
+    assert lines[1].startswith("From the 24 h up to")
+    assert "Prometheus has only 24 h of history" in " ".join(lines)
+    assert (
+        containers(recommend("-n", "one", "--window", window, "--json"))["one-day"][
+            "recommended_request_cores"
+        ]
+        == 0.5
+    )
+
+
+def test_ten_days_are_used_and_named(recommend):
+    text = recommend("-n", "ten").out
+    assert "From the 10 days up to" in text
+    assert "has only" not in text
+
+
+def test_a_shorter_window_is_the_user_s_choice(recommend):
+    assert (
+        containers(recommend("-n", "one", "--window=1d", "--json"))["one-day"]["recommended_request_cores"]
+        == 0.05
+    )
+
+
+@pytest.mark.parametrize(("least", "reason"), [("3h", "from_use"), ("4h", "too_little_history")])
+def test_min_history_measures_the_data_and_not_its_span(recommend, least, reason):
+    scattered = containers(recommend("--selector=workload=scattered", "--min-history", least, "--json"))[
+        "scattered"
+    ]
+    assert (scattered["request_reason"], scattered["hours"] > 280) == (reason, True)
