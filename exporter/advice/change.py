@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # An amount changes only by at least both of these, unless its limit stalls it.
 LEAST_CHANGE_CORES, LEAST_CHANGE_SHARE = 0.01, 0.1
 # A request falls only by at least both of these, so that next week's plan does not raise it again.
-LEAST_FALL_CORES, LEAST_FALL_SHARE = 0.025, 0.25
+LEAST_FALL_CORES, LEAST_FALL_SHARE = 0.025, 0.3
 LOWEST_TARGET, HIGHEST_TARGET = 50, 90  # percentages, between which an HPA's target may be moved
 
 # What a container's lost time calls for.

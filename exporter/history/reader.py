@@ -35,7 +35,8 @@ class FleetReader:
                 _POINTS_OF_A_POD + 3 * slice_count(scope.seconds)
             )
         self.names = sorted(self._sizes)
-        nodes = {(each.cluster, each.name): each for each in (*self.kubelet.nodes(), *read_nodes(scope))}
+        found = (*self.kubelet.nodes(), *read_nodes(scope)) if self.names else ()
+        nodes = {(each.cluster, each.name): each for each in found}
         self.nodes = [nodes[name] for name in sorted(nodes)]
         self._earliest = scope.end
         self.agents_target = read_target(scope)

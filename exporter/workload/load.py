@@ -8,7 +8,6 @@ from exporter.kube.model import Amounts
 
 FULL = 0.9  # of a limit
 DAY_SECONDS, WEEK_SECONDS = 86_400, 7 * 86_400
-_EARLIER_WEEK_SHARE = 0.9
 _ALMOST = 0.98  # a history loses a few steps at its start
 
 
@@ -44,7 +43,7 @@ class Use:
     @property
     def settled(self) -> float:
         """One quiet week must not undo what a busy one showed."""
-        return max(self.sized, self.last_week, _EARLIER_WEEK_SHARE * self.earlier_week)
+        return max(self.sized, self.last_week, self.earlier_week)
 
     @property
     def has_full_week(self) -> bool:

@@ -81,7 +81,13 @@ def run(history, tmp_path_factory):
 
         def run(*options):
             return throttlescope(
-                "recommend", "--prometheus", prometheus.url, "--end", str(history.end), *options
+                "recommend",
+                "--prometheus",
+                prometheus.url,
+                "--end",
+                str(history.end),
+                "--window=2d",
+                *options,
             )
 
         yield run

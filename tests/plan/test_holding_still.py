@@ -20,7 +20,7 @@ def made_up_fortnight():
         )
 
     pod("steady", 0.2)
-    pod("a-fifth-too-large", 0.8)
+    pod("a-quarter-unused", 0.75)
     pod("a-tenth-too-small", 1.1)
     pod("tiny", 0.02, request=0.04)
     # Twelve hours are over 5% of a week, and under 5% of two.
@@ -57,11 +57,11 @@ def test_the_requests_of_two_weeks(recommend):
     assert (done.document["window_seconds"], done.document["history_seconds"]) == (END, END)
     assert {name: each["recommended_request_cores"] for name, each in containers(done).items()} == {
         "steady": 0.2,
-        "a-fifth-too-large": 1,
+        "a-quarter-unused": 1,
         "a-tenth-too-small": 1.1,
         "tiny": 0.04,
         "busy-last-week": 0.6,
-        "busy-the-week-before": 0.54,
+        "busy-the-week-before": 0.6,
         "ten-days": 0.05,
         "one-day": 0.5,
         "one-busy-day": 3,

@@ -115,7 +115,9 @@ def test_every_workload_is_listed_and_the_totals_add_up(plan):
 
 def test_a_prometheus_with_a_low_sample_limit_gives_the_same_plan(plan, history, tmp_path):
     with history.served(tmp_path, "--query.max-samples=6000") as strict:
-        done = throttlescope("recommend", "--json", "--prometheus", strict.url, "--end", str(history.end))
+        done = throttlescope(
+            "recommend", "--json", "--window=2d", "--prometheus", strict.url, "--end", str(history.end)
+        )
     assert {each["workload"]: each for each in json.loads(done.stdout)["workloads"]} == plan["workloads"]
 
 
@@ -123,7 +125,9 @@ def test_rare_scrapes_give_longer_steps(tmp_path):
     history = History(48 * HOUR, scrape_seconds=300)
     history.pod("web", {"app": container(0.2, 1)})
     with history.served(tmp_path) as rare:
-        done = throttlescope("recommend", "--json", "--prometheus", rare.url, "--end", str(history.end + 7))
+        done = throttlescope(
+            "recommend", "--json", "--window=2d", "--prometheus", rare.url, "--end", str(history.end + 7)
+        )
     plan = json.loads(done.stdout)
     assert plan["rules"]["usage_step_seconds"] == 600
     assert proposed(plan["workloads"][0]["containers"][0]) == (0.2, None)

@@ -88,7 +88,7 @@ def test_the_qos_class_stays():
 
 @pytest.mark.parametrize(
     ("uses", "target", "request_cores", "new_target"),
-    [(0.875, 70, 0.88, 80), (0.1, 70, 0.778, 90), (2, 70, 1.4, 50), (0.1, 90, 1, 90), (2, 30, 1, 30)],
+    [(0.7, 56, 0.7, 80), (0.1, 70, 0.778, 90), (2, 70, 1.4, 50), (0.1, 90, 1, 90), (2, 30, 1, 30)],
 )
 def test_the_hpa_keeps_its_scale_point(uses, target, request_cores, new_target):
     plan = one(sized(uses, 1), around=[hpa("web", cpu(target), maxReplicas=50)])
@@ -110,7 +110,7 @@ def test_an_hpa_bounds_a_guaranteed_limit():
 
 
 def test_a_target_is_not_moved_for_a_request_that_is_being_replaced():
-    old, new = (workload(sized(0.8, request), around=[hpa("web", cpu(70))]) for request in (1, 0.9))
+    old, new = (workload(sized(0.6, request), around=[hpa("web", cpu(70))]) for request in (1, 0.9))
     pods = (Replica("old", "a", old.pod), Replica("new", "a", new.pod))
     assert together(old)["web"].resizes
     assert not together(replace(old, surroundings=replace(old.surroundings, pods=pods)))["web"].resizes
@@ -207,7 +207,7 @@ def test_a_pod_with_a_gpu_grows_only_as_far_as_a_node_with_one():
 def test_no_command_moves_a_request_without_the_target_of_an_operators_hpa():
     owned = hpa("web", cpu(60))
     owned["metadata"]["ownerReferences"] = [{"kind": "App", "name": "web", "controller": True}]
-    ways = [one(sized(0.8, 1), around=[each]).delivery.workload for each in (hpa("web", cpu(60)), owned)]
+    ways = [one(sized(0.7, 1), around=[each]).delivery.workload for each in (hpa("web", cpu(60)), owned)]
     assert ways == ["patch", "none"]
 
 

@@ -107,9 +107,8 @@ def _of_request(sizing: Sizing, policy: Policy) -> str:
         case "from_use" if sizing.waits_for_a_week:
             return f"{uses}, but the request falls by at most half on less than a week of data."
         case _ if min(use.settled, request or 0) > 1.1 * use.sized:
-            if use.settled == use.last_week:
-                return f"{uses}, but up to {cores(use.last_week)} in the last week."
-            return f"{uses}, but up to {cores(use.earlier_week)} before the last week."
+            when = "in" if use.settled == use.last_week else "before"
+            return f"{uses}, but up to {cores(use.settled)} {when} the last week."
         case _ if min(most := max(use.busiest_replica, use.lately), request or 0) > 1.1 * use.sized:
             when = "its busiest replica uses" if use.busiest_replica >= use.lately else "lately it uses"
             return f"{uses}, but {when} {cores(most)}, and the request does not fall below that."
