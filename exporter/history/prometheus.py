@@ -4,12 +4,14 @@ import math
 import re
 import time
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Literal, NamedTuple
 
 import urllib3
 from pydantic import Field, TypeAdapter, ValidationError
 
 from exporter.errors import UserError
+from exporter.history.offsets import looking_ahead
 from exporter.httpclient import Credentials, HttpClient, NoAnswerError
 
 Labels = dict[str, str]
@@ -83,13 +85,36 @@ class Prometheus:
         return [(each.metric, each.value[1]) for each in found if each.value and math.isfinite(each.value[1])]
 
     def query_range(self, expression: str, start: float, end: float, step: float) -> Matrix:
-        span = {"start": f"{start:.3f}", "end": f"{end:.3f}", "step": f"{step:.3f}"}
-        return _matrix(self._ask("query_range", query=expression, **span))
+        """At `start` and each step after it, also where the store answers only at multiples of the step."""
+        first, last, stride = (round(seconds * 1000) for seconds in (start, end, step))
+        early = first % stride if self._aligns_steps else 0
+        times = range(first - early, last - early + 1, stride)
+        found = self._ask_range(looking_ahead(expression, early), times)
+        if not all(round(each.values[0][0] * 1000) in times for each in found if each.values):
+            self._warn(["Prometheus answered for other times than it was asked about."])
+        return [(each.metric, _points(each, early)) for each in found]
 
     def sample_times(self, selector: str, seconds: float, at: float) -> list[float]:
         """When the selector's first series was scraped, in the `seconds` before `at`."""
         found = self._ask("query", query=f"{selector}[{round(seconds)}s]", time=f"{at:.3f}")
         return [when for when, _ in found[0].values] if found else []
+
+    @cached_property
+    def _aligns_steps(self) -> bool:
+        """Thanos's frontend does by default, and VictoriaMetrics from 50 steps on."""
+        last = (round(self.at) // 60 - 10) * 60_000 + 30_000
+        times = range(last - 100 * 60_000, last + 1, 60_000)
+        found = self._ask_range("vector(1)", times)
+        return any(round(at * 1000) not in times for each in found for at, _ in each.values)
+
+    def _ask_range(self, expression: str, milliseconds: range) -> list[_Series]:
+        start, end = (f"{at / 1000:.3f}" for at in (milliseconds.start, milliseconds.stop - 1))
+        # A store cuts a fraction off, so that 1.001 seconds would be 1000 ms.
+        step = f"{milliseconds.step}ms" if milliseconds.step % 1000 else str(milliseconds.step // 1000)
+        return self._ask("query_range", query=expression, start=start, end=end, step=step)
+
+    def _warn(self, said: list[str]) -> None:
+        self.warnings = list(dict.fromkeys(self.warnings + said))[:10]
 
     def _ask(self, endpoint: str, **fields: str) -> list[_Series]:
         method = "GET" if len(fields["query"]) <= _LONGEST_GET else "POST"
@@ -104,7 +129,7 @@ class Prometheus:
         warned = (text for text in reply.warnings or () if not text.startswith("PromQL info"))
         said = [f"Prometheus warns: {_one_line(text)}." for text in warned]
         said += ["Prometheus could read only a part of its data."] * reply.is_partial
-        self.warnings = list(dict.fromkeys(self.warnings + said))[:10]
+        self._warn(said)
         return (reply.data and reply.data.result) or []
 
     def _parse(self, response: urllib3.BaseHTTPResponse) -> _Reply:
@@ -138,10 +163,11 @@ class Prometheus:
         return UserError(f"Prometheus asks for credentials ({status})", remedy)
 
 
-def _matrix(found: list[_Series]) -> Matrix:
-    return [
-        (each.metric, [Point(*point) for point in each.values if math.isfinite(point[1])]) for each in found
-    ]
+def _points(series: _Series, later_milliseconds: int) -> list[Point]:
+    points = series.values
+    if later_milliseconds:
+        points = tuple(((round(at * 1000) + later_milliseconds) / 1000, value) for at, value in points)
+    return [Point(*point) for point in points if math.isfinite(point[1])]
 
 
 def _one_line(text: str) -> str:

@@ -1,10 +1,14 @@
-"""Proxies on loopback. Whatever name they are asked for, they connect to one loopback port."""
+"""Proxies on loopback. Whatever they are asked for, they connect to one loopback port."""
 
 import socket
 import socketserver
 import threading
 from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from multiprocessing.connection import wait
+from urllib.parse import parse_qsl
+
+import urllib3
 
 
 @contextmanager
@@ -27,6 +31,37 @@ def proxy(scheme, port):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield f"{scheme}://127.0.0.1:{server.server_address[1]}", asked
         server.shutdown()
+
+
+@contextmanager
+def frontend(url, rewrite):
+    """Stands before a Prometheus, and passes each query's fields through `rewrite`. Yields its address."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            path, _, query = self.path.partition("?")
+            form = query or self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+            reply = urllib3.request("POST", url + path, fields=rewrite(dict(parse_qsl(form))), timeout=60)
+            self.send_response_only(reply.status)
+            self.end_headers()
+            self.wfile.write(reply.data)
+
+        def do_POST(self):
+            self.do_GET()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def align_to_step(fields):
+    """As Thanos's query frontend does by default."""
+    if "step" not in fields:
+        return fields
+    step = int(fields["step"][:-2]) if fields["step"].endswith("ms") else int(float(fields["step"]) * 1000)
+    ends = {end: round(float(fields[end]) * 1000) // step * step for end in ("start", "end")}
+    return fields | {end: f"{at / 1000:.3f}" for end, at in ends.items()}
 
 
 def _socks5(incoming, outgoing):
