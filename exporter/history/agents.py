@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from exporter.analysis.model.curve import DEFAULT_DELAY_RATIO, Target
-from exporter.history.counters import Increase, key_of, read_growth, read_presence, seen_seconds
+from exporter.history.counters import key_of, read_presence
+from exporter.history.growth import Increase, read_growth, seen_seconds
 from exporter.history.prometheus import Labels
 from exporter.history.scope import Scope
 from exporter.history.selection import Selection, any_of
@@ -13,6 +14,7 @@ from exporter.kube.surroundings import Node
 PATIENCE_SECONDS = 900  # for which a silent agent's last scrape stands for the present
 _LATE_SECONDS = 90  # some stores show a sample only after a delay
 _MOST_NAMED = 3
+_MOST_TARGETS = 200  # that one query names
 _BUSY = "node_busy_seconds_total"
 
 NodeName = tuple[str, str]  # with its cluster
@@ -43,11 +45,12 @@ def read_nodes(scope: Scope) -> list[Node]:
         either = f"max {by} ({series}) or max {by} (last_over_time({series}[{PATIENCE_SECONDS}s]))"
         return {name_of(labels): value for labels, value in scope.query(either)}
 
-    growth = read_growth(scope, _BUSY)
+    lives = {key_of(each.labels): each for each in read_presence(scope, _BUSY)}
+    growth = read_growth(scope, _BUSY, lives)
     busy: dict[NodeName, float] = defaultdict(float)
     seen: dict[NodeName, float] = defaultdict(float)
-    for presence in read_presence(scope, _BUSY):
-        grown = growth.get(key_of(presence.labels), Increase(0))
+    for key, presence in lives.items():
+        grown = growth.get(key, Increase(0))
         busy[name_of(presence.labels)] += grown.amount
         seen[name_of(presence.labels)] += seen_seconds(presence, grown)
     used = {name: busy[name] / seconds for name, seconds in seen.items() if seconds}
@@ -84,12 +87,7 @@ class Agents:
             for labels, at in scope.query(f"max by ({chosen.cluster_label}, node, namespace, pod) ({times})"):
                 self._last_scrapes[self._pod(labels)] = at
                 self._heard[self._node(labels)] = max(at, self._heard.get(self._node(labels), 0))
-        ours = f"present_over_time({pods}[{round(scope.seconds)}s])"
-        same_target = f"on ({chosen.cluster_label}, job, instance)"
-        failing = scope.query(f"group {by_node} ({ours} and {same_target} up == 0)")
-        self._down = sorted(
-            {name for labels, _ in failing if (name := self._node(labels)) not in self._heard}
-        )
+        self._down = [name for name in self._failing(scope, every) if name not in self._heard]
 
     def has(self, labels: Labels, scraped_at: float | None) -> bool:
         """Whether the pod was in its agent's last scrape."""
@@ -103,6 +101,19 @@ class Agents:
         if down := [name for name in self._down if name in nodes]:
             minutes = PATIENCE_SECONDS // 60
             yield f"Scrapes of {_named(down)} have failed for over {minutes} minutes. Pods there are unseen."
+
+    def _failing(self, scope: Scope, every: Selection) -> list[NodeName]:
+        """The nodes whose agent had pods in the window, and cannot be scraped now."""
+        label = every.cluster_label
+        down = scope.query("group by (job, instance) (up == 0)")
+        if not down:
+            return []
+        # Naming them spares a scan of every pod's window.
+        named = [any_of(key, (each.get(key, "") for each, _ in down)) for key in ("job", "instance")]
+        pods = every.series("pod_info", *named if len(down) <= _MOST_TARGETS else ())
+        ours = f"present_over_time({pods}[{round(scope.seconds)}s])"
+        failing = scope.query(f"group by ({label}, node) ({ours} and on ({label}, job, instance) up == 0)")
+        return sorted({self._node(labels) for labels, _ in failing})
 
     def _node(self, labels: Labels) -> NodeName:
         return labels.get(self._selection.cluster_label, ""), labels.get("node", "")

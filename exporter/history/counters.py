@@ -1,4 +1,4 @@
-"""When a series was there, and how much a counter grew meanwhile.
+"""When a series was there.
 
 `rate` divides by the whole window, and so hides a job that is stalled for most of its short life. The
 times of the samples would give the right divisor, but `timestamp` needs a subquery, which is very slow.
@@ -7,7 +7,7 @@ So the samples are counted in a few slices of the window, and each stands for on
 
 from typing import NamedTuple
 
-from exporter.history.prometheus import Labels, Point
+from exporter.history.prometheus import Labels, Point, Vector
 from exporter.history.scope import Scope, span
 
 _MOST_SLICES = 24
@@ -29,14 +29,13 @@ class Presence(NamedTuple):
         return self.labels.get("namespace", ""), self.labels.get("pod", "")
 
 
-class Increase(NamedTuple):
-    amount: float
-    resets: int = 0
-
-
 def key_of(labels: Labels) -> SeriesKey:
     """The same for the series of different metrics that one agent wrote about one thing."""
     return tuple(sorted(pair for pair in labels.items() if pair[0] != "__name__"))
+
+
+def by_key(found: Vector) -> dict[SeriesKey, float]:
+    return {key_of(labels): value for labels, value in found}
 
 
 def slice_seconds(scope: Scope) -> float:
@@ -66,25 +65,3 @@ def _presence(labels: Labels, counts: list[Point], step: float, interval: float)
     start = first.at - min(step, (first.value - 0.5) * interval)
     end = last.at - step + min(step, (last.value - 0.5) * interval)
     return Presence(labels, start, end, counted, interval)
-
-
-def read_growth(scope: Scope, name: str) -> dict[SeriesKey, Increase]:
-    """From each series' first sample to its last. `increase` extrapolates, so it is only for resets."""
-    plain = f"{scope.over('max_over_time', name)} - {scope.over('min_over_time', name)} > 0"
-    growth = {key_of(labels): Increase(amount) for labels, amount in scope.query(plain)}
-    if growth and (reset := scope.query(f"{scope.over('resets', name)} > 0")):
-        counts = {key_of(labels): round(count) for labels, count in reset}
-        again = f"{scope.over('increase', name)} and {scope.over('resets', name)} > 0"
-        for labels, amount in scope.query(again):
-            growth[key_of(labels)] = Increase(max(0.0, amount), counts.get(key_of(labels), 1))
-    return growth
-
-
-def seen_seconds(presence: Presence, growth: Increase) -> float:
-    """The time in which the counter grew by that amount."""
-    interval, counted = presence.scrape_seconds, presence.counted_seconds
-    if growth.resets:  # the time between its lives is none of it, and `increase` adds about half a scrape
-        return max(interval, counted - growth.resets * interval + interval / 2)
-    # A counter goes on growing through failed scrapes.
-    lasted = presence.end - presence.start
-    return lasted if abs(lasted - counted) > 0.99 * interval else counted

@@ -1,5 +1,6 @@
 """Reads what samples showed about each limit, for each slice of the window and over all replicas."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -55,10 +56,21 @@ def read_evidence(scope: Scope, workloads: Mapping[WorkloadName, WorkloadHistory
     for piece, counts in slices.counts().items():
         if piece.workload in workloads:
             limit_of(piece).sums[piece.end] = sums.EvidenceSums.of(counts)
-    for piece, advice in slices.gauges(steady=True).items():
-        if piece.workload in workloads:
+    counted_from = {
+        (name, container): min(limit.sums)
+        for name, workload in workloads.items()
+        for container, limit in workload.evidence.items()
+    }
+    # Gauges count only for the time before there were counters, and they are dear to read.
+    older = {
+        piece.workload
+        for piece in slices.gauged()
+        if piece.workload in workloads and piece.end < counted_from.get(piece[:2], math.inf)
+    }
+    for piece, advice in _Slices(scope.only(older)).gauges(steady=True).items() if older else ():
+        if piece.workload in older:
             limit_of(piece).gauges[piece.end] = advice
-    if young := {name for name, workload in workloads.items() if not workload.evidence}:
+    if young := {name for name in older if not workloads[name].evidence}:
         for piece, advice in _Slices(scope.only(young)).gauges(steady=False).items():
             if piece.workload in young:
                 limit_of(piece).gauges[piece.end] = advice
@@ -84,6 +96,13 @@ class _Slices:
                 for piece, labels, value in read:
                     found[piece].append((name, labels.get("cores"), value))
         return found
+
+    def gauged(self) -> Iterator[_Slice]:
+        """The slices in which gauges advised."""
+        for level, own in _LEVELS.items():
+            names = [f"{level}_recommended_limit_cores", *["container_recommendation_info"] * bool(own)]
+            present = " or ".join(self._over("present_over_time", name) for name in names)
+            yield from (piece for piece, _, _ in self._read(f"group {self._by(*own)} ({present})"))
 
     def gauges(self, *, steady: bool) -> dict[_Slice, GaugedAdvice]:
         """They are all that older agents wrote. A slice's median passes over a moment's odd advice."""

@@ -1,17 +1,19 @@
 """Reads the pods of some workloads, from the agents' raw series, so that no recording rule is needed."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from functools import partial
 from typing import get_args
 
 from exporter.analysis.counters.cause import Cause
 from exporter.history.agents import PATIENCE_SECONDS, Agents
 from exporter.history.counters import Presence, read_presence, slice_seconds
+from exporter.history.edges import Edges
 from exporter.history.evidence import evidence_scope, has_evidence, read_evidence
 from exporter.history.fleet import CauseCount, CgroupHistory, PodHistory, Spent, WorkloadHistory
 from exporter.history.prometheus import Labels, Vector
 from exporter.history.resizes import Level
 from exporter.history.scope import Scope, span
-from exporter.history.stretches import CgroupName, name_of, read_stretches
+from exporter.history.stretches import Cgroup, CgroupName, name_of, read_cgroups
 from exporter.kube.kinds import WorkloadName
 
 RECENT_SECONDS = 300  # what stands for "now", as in the recording rules
@@ -24,8 +26,8 @@ class PodReading:
         self._scope, self._agents = scope, agents
         self.pod_infos = read_presence(scope, "pod_info")
         self._read_pods(self.pod_infos)
-        self._read_cgroups(scope, "container")
-        self._read_roles()
+        self._read_pod_gauges(self.pod_infos)
+        self._read_roles(self._read_cgroups(scope, "container"))
         self._read_causes()
         if whole := [name for name, each in self.workloads.items() if _needs_whole(each)]:
             self._read_cgroups(scope.only(whole), "pod", set(whole))
@@ -37,6 +39,7 @@ class PodReading:
             f"max {scope.selection.by('pod', 'node')} (timestamp({scope.series('pod_info')}))"
         )
         scraped = {(name_of(scope, labels, "pod"), labels.get("node")): at for labels, at in stamps}
+        self._scraped = {name for name, _ in scraped}
         for info in sorted(infos, key=lambda info: info.end):
             name, node = name_of(scope, info.labels, "pod"), info.labels.get("node")
             if workload := self.workloads.get(name.workload):
@@ -45,40 +48,62 @@ class PodReading:
                 if (alive := self._agents.has(info.labels, scraped.get((name, node)))) or not pod.alive:
                     pod.alive, pod.node, pod.qos = alive, node or "", info.labels.get("qos")
 
-        for pod, value in self._latest("pod_ready"):
-            pod.ready = bool(value) and pod.alive
-        for pod, value in self._of_pods(scope.over("max_over_time", "pod_ready")):
+    def _read_pod_gauges(self, infos: list[Presence]) -> None:
+        """Today's, and for a pod that is not in today's scrapes its last."""
+        scope, edges = self._scope, Edges(self._scope, infos)
+        gone = [each for each in infos if self._name(each.labels) not in self._scraped]
+
+        def latest(name: str) -> Iterator[tuple[PodHistory, float]]:
+            last = edges.last(name, gone, self._name)
+            earlier = [each for each in last if self._name(each[0]) not in self._scraped]
+            return self._highest(
+                scope.query(f"max {scope.selection.by('pod')} ({scope.series(name)})") + earlier
+            )
+
+        for pod, value in latest("pod_ready"):
+            pod.ready, pod.was_ready = bool(value) and pod.alive, bool(value)
+        unready = [
+            each for each in infos if (found := self._pod(self._name(each.labels))) and not found.was_ready
+        ]
+        for pod, value in self._highest(edges.whole("max_over_time", "pod_ready", unready)):
             pod.was_ready = bool(value)
-        for pod, value in self._latest("pod_reserved_cores"):
+        for pod, value in latest("pod_reserved_cores"):
             pod.reserved_cores = value
-        for pod, value in self._latest("pod_overhead_cores"):
+        for pod, value in latest("pod_overhead_cores"):
             pod.overhead_cores = value
-        for pod, value in self._latest("pod_autoscaler_request_cores"):
+        for pod, value in latest("pod_autoscaler_request_cores"):
             pod.autoscaler_request_cores = value
-        for pod, value in self._latest("pod_quota_cores"):
+        for pod, value in latest("pod_quota_cores"):
             pod.quota_cores = value
 
-    def _read_cgroups(self, scope: Scope, level: Level, whole: Collection[WorkloadName] = ()) -> None:
-        for name, stretches in read_stretches(scope, level).items():
+    def _read_cgroups(
+        self, scope: Scope, level: Level, whole: Collection[WorkloadName] = ()
+    ) -> dict[CgroupName, Cgroup]:
+        cgroups = read_cgroups(scope, level)
+        for name, cgroup in cgroups.items():
             pod = self._pod(name)
             if pod and name.container is not None:
-                pod.containers[name.container] = CgroupHistory(stretches)
+                pod.containers[name.container] = CgroupHistory(cgroup.stretches)
             elif pod and name.workload in whole:
-                pod.whole = CgroupHistory(stretches)
+                pod.whole = CgroupHistory(cgroup.stretches)
         # A silent agent's last five minutes lie further back.
         for seconds in [RECENT_SECONDS, *[PATIENCE_SECONDS + RECENT_SECONDS] * bool(self._agents.silent)]:
-            for name, stretches in read_stretches(scope.last(seconds), level, with_settings=False).items():
-                history, spent = self._cgroup(name), Spent.over(stretches)
+            for name, cgroup in read_cgroups(scope.last(seconds), level, with_settings=False).items():
+                history, spent = self._cgroup(name), Spent.over(cgroup.stretches)
                 if history and history.recent is None and spent.seen_seconds:
                     history.recent = spent
+        return cgroups
 
-    def _read_roles(self) -> None:
+    def _read_roles(self, containers: Mapping[CgroupName, Cgroup]) -> None:
         """The labels that stand now come last, and so win."""
-        info = "container_info"
-        by = self._scope.selection.by("pod", "container", "role", "request_source", "limit_source")
-        weighed = f"2 * {self._scope.series(info)} or {self._scope.over('present_over_time', info)}"
-        found = sorted(self._scope.query(f"max {by} ({weighed})"), key=lambda each: each[1])
-        for history, labels in self._of_containers(found):
+        scope, info = self._scope, "container_info"
+        named = partial(name_of, scope, level="container")
+        by = scope.selection.by("pod", "container", "role", "request_source", "limit_source")
+        now = scope.query(f"group {by} ({scope.series(info)})")
+        running = {named(labels) for labels, _ in now}
+        gone = [life for name, each in containers.items() if name not in running for life in each.lives]
+        edges = Edges(scope, [life for each in containers.values() for life in each.lives])
+        for history, labels in self._of_containers(edges.last(info, gone, named) + now):
             history.role = labels.get("role", history.role)
             history.request_source = labels.get("request_source", history.request_source)
             history.limit_source = labels.get("limit_source", history.limit_source)
@@ -111,16 +136,13 @@ class PodReading:
             if found := self._cgroup(name_of(scope, labels, "container")):
                 found.cpus = round(count)
 
-    def _latest(self, name: str) -> Iterator[tuple[PodHistory, float]]:
-        """Today's, and for a pod that is not in today's scrapes its last."""
-        scope = self._scope
-        scraped = f"{scope.selection.same_pod} {scope.series('pod_info')}"
-        return self._of_pods(f"{scope.series(name)} or {scope.over('last_over_time', name)} unless {scraped}")
+    def _highest(self, found: Vector) -> Iterator[tuple[PodHistory, float]]:
+        """Of each pod's series."""
+        by_pod = {self._name(labels): value for labels, value in sorted(found, key=lambda each: each[1])}
+        return ((pod, value) for name, value in by_pod.items() if (pod := self._pod(name)))
 
-    def _of_pods(self, expression: str) -> Iterator[tuple[PodHistory, float]]:
-        for labels, value in self._scope.query(f"max {self._scope.selection.by('pod')} ({expression})"):
-            if pod := self._pod(name_of(self._scope, labels, "pod")):
-                yield pod, value
+    def _name(self, labels: Labels) -> CgroupName:
+        return name_of(self._scope, labels, "pod")
 
     def _of_containers(self, found: Vector) -> Iterator[tuple[CgroupHistory, Labels]]:
         for labels, _ in found:

@@ -5,16 +5,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from exporter.history.counters import (
-    Increase,
-    Presence,
-    SeriesKey,
-    key_of,
-    read_growth,
-    read_presence,
-    seen_seconds,
-)
+from exporter.history.counters import Presence, SeriesKey, by_key, key_of, read_presence
+from exporter.history.edges import Edges
 from exporter.history.fleet import Setting, Stretch
+from exporter.history.growth import Increase, read_growth, seen_seconds
 from exporter.history.prometheus import Labels
 from exporter.history.resizes import SETTINGS, Level, read_pieces
 from exporter.history.scope import Scope
@@ -30,21 +24,32 @@ class CgroupName(NamedTuple):
     container: str | None
 
 
+class Cgroup(NamedTuple):
+    stretches: tuple[Stretch, ...]
+    lives: list[Presence]  # of its series
+    was_reset: bool  # its usage began again
+
+
+class _Gauge(NamedTuple):
+    last: dict[SeriesKey, float]
+    changed: set[SeriesKey]
+
+
 def name_of(scope: Scope, labels: Labels, level: Level) -> CgroupName:
     """A scrape can put its own `container` label on the series of a pod."""
     container = labels.get("container", "") if level == "container" else None
     return CgroupName(scope.selection.workload_of(labels), labels.get("pod", ""), container)
 
 
-def read_stretches(
-    scope: Scope, level: Level, *, with_settings: bool = True
-) -> dict[CgroupName, tuple[Stretch, ...]]:
+def read_cgroups(scope: Scope, level: Level, *, with_settings: bool = True) -> dict[CgroupName, Cgroup]:
     present = {key_of(each.labels): each for each in read_presence(scope, f"{level}_stalled_seconds_total")}
     if not present:
         return {}
-    stalled, used = (read_growth(scope, f"{level}_{name}_seconds_total") for name in ("stalled", "usage"))
-    metrics = SETTINGS[level] if with_settings else ()
-    amounts = [_values(scope, scope.over("last_over_time", name)) if name else {} for name in metrics]
+    stalled, used = (
+        read_growth(scope, f"{level}_{name}_seconds_total", present) for name in ("stalled", "usage")
+    )
+    gauges = [_read_gauge(scope, name, present) for name in SETTINGS[level] if with_settings]
+    amounts = [each.last for each in gauges]
     names = {key: name_of(scope, each.labels, level) for key, each in present.items()}
     wholes = {
         key: _stretch(
@@ -56,27 +61,37 @@ def read_stretches(
         )
         for key, each in present.items()
     }
+    renewed = {key for key, increase in used.items() if increase.resets}
     pieces = {}
     if with_settings:
-        changes = (_values(scope, f"{scope.over('changes', name)} > 0") for name in metrics if name)
-        resized = {key for found in changes for key in found}
+        resized = {key for each in gauges for key in each.changed}
         now = scope.last(1.5 * scope.longest_scrape_seconds)
         running, limited = (now.over("last_over_time", f"{level}_{name}") for name in _WHILE_LIMITED)
-        resized |= amounts[-1].keys() & _values(scope, f"{running} unless {limited}").keys()  # it was removed
+        resized |= amounts[-1].keys() & by_key(scope.query(f"{running} unless {limited}"))  # it was removed
         # A limit is added or removed with a new cgroup, whose usage starts again.
-        renewed = {key for key, increase in used.items() if increase.resets}
         wanted = (resized | renewed | _unplaced(names, present, wholes)) & present.keys()
         pieces = read_pieces(scope, level, wanted, present)
 
     found: dict[CgroupName, list[tuple[str, Stretch]]] = defaultdict(list)
+    lives: dict[CgroupName, list[Presence]] = defaultdict(list)
     for key, whole in wholes.items():
         node = present[key].labels.get("node", "")
         found[names[key]] += [(node, each) for each in _shared_out(whole, pieces.get(key, []))]
-    return {name: _without_duplicates(stretches) for name, stretches in found.items()}
+        lives[names[key]].append(present[key])
+    reset = {names.get(key) for key in renewed}
+    return {
+        name: Cgroup(_without_duplicates(each), lives[name], name in reset) for name, each in found.items()
+    }
 
 
-def _values(scope: Scope, expression: str) -> dict[SeriesKey, float]:
-    return {key_of(labels): value for labels, value in scope.query(expression)}
+def _read_gauge(scope: Scope, name: str | None, lives: Mapping[SeriesKey, Presence]) -> _Gauge:
+    if name is None:
+        return _Gauge({}, set())
+    edges = Edges(scope, lives.values())
+    # With its zeros, the reply also tells which series there are to look for.
+    changes = by_key(scope.query(scope.over("changes", name) + " > 0" * (not edges.are_cheaper)))
+    wanted = [each for key, each in lives.items() if key in changes or not edges.are_cheaper]
+    return _Gauge(by_key(edges.last(name, wanted)), {key for key, count in changes.items() if count})
 
 
 def _stretch(
