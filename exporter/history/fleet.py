@@ -85,6 +85,7 @@ class CgroupHistory:
     stretches: tuple[Stretch, ...]  # by their ends; never empty
     recent: Spent | None = None  # in the last five minutes
     causes: tuple[CauseCount, ...] = ()
+    was_reset: bool = False  # its usage began again in one series, as after a restart
     was_sampled: bool = False
     role: str = "app"
     request_source: str = "none"

@@ -83,7 +83,7 @@ class PodReading:
         for name, cgroup in cgroups.items():
             pod = self._pod(name)
             if pod and name.container is not None:
-                pod.containers[name.container] = CgroupHistory(cgroup.stretches)
+                pod.containers[name.container] = CgroupHistory(cgroup.stretches, was_reset=cgroup.was_reset)
             elif pod and name.workload in whole:
                 pod.whole = CgroupHistory(cgroup.stretches)
         # A silent agent's last five minutes lie further back.

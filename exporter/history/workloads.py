@@ -66,7 +66,7 @@ class WorkloadReader:
             each.name: described(pod_of(each.name, each.newest()), arounds[each.name]) for each in histories
         }
         sampled = [each.name for each in histories if each.evidence]  # only their limits can fall
-        sources = [agents_usage(scope, self.steps.seconds, pods, sampled)]
+        sources = [agents_usage(scope, self.steps.seconds, histories, sampled)]
         whole_pods = {name for name, pod in pods.items() if None in pod.amounts}
         usage = UsageReader(scope.prometheus, self.steps, sources).usage(points, whole_pods)
         for each in histories:
