@@ -1,18 +1,29 @@
 """The history of a made-up fleet, and what a command that reads it costs."""
 
+import json
 import os
 import random
+import shutil
 import subprocess
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, islice, pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.rules import own_metrics
 from exporter.analysis.model import sums
 from tests.support.history import History, container
+from tests.support.programs import require
+from tests.support.prometheus import serving
+from tests.support.waiting import eventually
 
 REPLICAS = 5
 WORKLOADS_IN_A_NAMESPACE = 20
 PODS_ON_A_NODE = 30
+_LINES_IN_A_FILE = 10_000_000  # about 2 GB
 
 # The command prints its own peak memory last. What `wait4` reports is never less than its parent's size.
 _MEASURED = """
@@ -28,6 +39,47 @@ class Cost(NamedTuple):
     command_seconds: float
     command_mib: float  # its largest resident size
     output: bytes
+
+
+class Store(NamedTuple):
+    url: str
+    end: int  # of its history, as a Unix time
+
+
+@contextmanager
+def served_fleet(
+    containers: int, seconds: int, scrape_seconds: int, keep: Path | None = None
+) -> Iterator[Store]:
+    """A Prometheus that holds the fleet. Under `keep`, its data stays for the next run."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (keep or Path(scratch)) / f"{containers}-containers-{seconds}s-every-{scrape_seconds}s"
+        data, end = folder / "data", folder / "end"
+        if not end.exists():
+            shutil.rmtree(data, ignore_errors=True)
+            history = made_up_fleet(containers, seconds, scrape_seconds)
+            _backfill(history, Path(scratch) / "history.txt", data)
+            end.write_text(str(history.end))
+        flags = f"--storage.tsdb.path={data}", "--storage.tsdb.retention.time=1y"
+        with serving(Path(scratch), "prometheus", {}, *flags) as address:
+            # It merges the files' blocks after a minute, and that work is not the command's.
+            eventually(lambda: not _has_overlapping_blocks(data), seconds=1800)
+            yield Store(f"http://{address}", int(end.read_text()))
+
+
+def _backfill(history: History, text: Path, data: Path) -> None:
+    lines = history.lines()
+    command = [require("promtool"), "tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=999h"]
+    for first in lines:
+        with text.open("w") as file:
+            file.writelines(chain([first], islice(lines, _LINES_IN_A_FILE), ["# EOF\n"]))
+        subprocess.run([*command, text, data], check=True, stdout=subprocess.DEVNULL)
+    text.unlink()
+
+
+def _has_overlapping_blocks(data: Path) -> bool:
+    blocks = [json.loads(each.read_text()) for each in data.glob("*/meta.json")]
+    spans = sorted((each["minTime"], each["maxTime"]) for each in blocks)
+    return any(earlier[1] > later[0] for earlier, later in pairwise(spans))
 
 
 def made_up_fleet(containers: int, seconds: int, scrape_seconds: int) -> History:
@@ -66,13 +118,14 @@ def _stalled() -> dict[str, object]:
     return {"stall": 0.2, "cause": "bursts", "needs": 1.1, "curve": curve, "evidence": evidence, "cpus": 32}
 
 
-def cost_of(prometheus_url: str, *arguments: str) -> Cost:
-    before = own_metrics(prometheus_url)["process_cpu_seconds_total"]
-    command = [sys.executable, "-c", _MEASURED, *arguments, "--prometheus", prometheus_url]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+def cost_of(store: Store, *arguments: str, checkout: Path | None = None) -> Cost:
+    """`checkout` holds another version of the command."""
+    before = own_metrics(store.url)["process_cpu_seconds_total"]
+    command = [sys.executable, "-c", _MEASURED, *arguments, f"--prometheus={store.url}", f"--end={store.end}"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=checkout) as process:
         assert process.stdout
         output, _, memory = process.stdout.read().rpartition(b"VmHWM:")
         status, used = os.wait4(process.pid, 0)[1:]
     assert status == 0, "the command failed"
-    spent = own_metrics(prometheus_url)["process_cpu_seconds_total"] - before
+    spent = own_metrics(store.url)["process_cpu_seconds_total"] - before
     return Cost(spent, used.ru_utime + used.ru_stime, int(memory.split()[0]) / 1024, output)

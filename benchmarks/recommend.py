@@ -6,12 +6,11 @@ workloads and not with the window. Both are then calculated for a large cluster.
 
 import json
 import sys
-import tempfile
 from pathlib import Path
 
 import click
 
-from benchmarks.fleet import Cost, cost_of, made_up_fleet
+from benchmarks.fleet import Cost, cost_of, served_fleet
 from benchmarks.rules import own_metrics
 from benchmarks.targets import Targets
 
@@ -19,39 +18,57 @@ WEEK = 7 * 86_400
 LARGE = 150_000  # containers
 
 
-def measure(containers: int, seconds: int, scrape_seconds: int) -> Cost:
-    history = made_up_fleet(containers, seconds, scrape_seconds)
-    with tempfile.TemporaryDirectory() as folder, history.served(Path(folder)) as prometheus:
-        cost = cost_of(prometheus.url, "recommend", "--json", f"--end={history.end}", f"--window={seconds}s")
-        prometheus_mib = own_metrics(prometheus.url)["process_resident_memory_bytes"] / 2**20
+def measure(containers: int, seconds: int, runs: int, keep: Path | None, beside: Path | None = None) -> Cost:
+    """The run with the median cost to Prometheus. Two versions take turns on one store."""
+    arguments = "recommend", "--json", f"--window={seconds}s"
+    costs: dict[Path | None, list[Cost]] = {beside: [], None: []}
+    with served_fleet(containers, seconds, 60, keep) as store:
+        for _ in range(runs):
+            for checkout, found in costs.items():
+                found.append(cost_of(store, *arguments, checkout=checkout))
+        prometheus_mib = own_metrics(store.url)["process_resident_memory_bytes"] / 2**20
+    print(f"{containers:,} containers over {seconds / 3600:g} h, in a Prometheus of {prometheus_mib:.0f} MiB")
+    medians = {checkout: sorted(found)[runs // 2] for checkout, found in costs.items()}
+    for checkout, cost in medians.items():
+        _check(cost, containers)
+        spent = [each.prometheus_seconds for each in costs[checkout]]
+        print(
+            f"  {checkout or 'This version'}: Prometheus {cost.prometheus_seconds:.2f} s "
+            f"({min(spent):.2f} to {max(spent):.2f}), "
+            f"the command {cost.command_seconds:.1f} s and {cost.command_mib:.0f} MiB",
+            flush=True,
+        )
+    return medians[None]
+
+
+def _check(cost: Cost, containers: int) -> None:
     workloads = json.loads(cost.output)["workloads"]
     assert 2 * sum(workload["replicas"] for workload in workloads) == containers
     assert workloads[0]["containers"][0]["limit_reason"] == "raised"
     # In a short window, the twentieth that were rolled out have too little history.
     assert sum(workload["changed"] for workload in workloads) >= 0.95 * len(workloads)
-    print(
-        f"{containers:,} containers over {seconds / 3600:g} h: Prometheus {cost.prometheus_seconds:.1f} s "
-        f"and {prometheus_mib:.0f} MiB, "
-        f"the command {cost.command_seconds:.1f} s and {cost.command_mib:.0f} MiB",
-        flush=True,
-    )
-    return cost
 
 
 @click.command(help=__doc__)
 @click.option("--week", default=200, help="Containers with a week of history; 0 leaves this out.")
 @click.option("--many", default=20_000, help="Containers with 12 minutes of history; 0 leaves this out.")
-def main(week: int, many: int) -> None:
+@click.option("--runs", default=5, help="Of the week's plan.")
+@click.option("--keep", type=Path, help="A folder that keeps the history for the next run.")
+@click.option(
+    "--beside", type=Path, help="A checkout of another version, to measure the week's plan with too."
+)
+def main(week: int, many: int, runs: int, keep: Path | None, beside: Path | None) -> None:
     targets = Targets()
     if week:
-        cost = measure(week, WEEK, scrape_seconds=60)
+        cost = measure(week, WEEK, runs, keep, beside)
         theirs, ours = (each * LARGE / week / 60 for each in (cost.prometheus_seconds, cost.command_seconds))
         print(
             f"Calculated for {LARGE:,}: {theirs:.0f} min of Prometheus's CPU, {ours:.0f} min of the command's"
         )
+        targets.at_most(f"Calculated CPU of Prometheus for {LARGE:,} containers", theirs, 25, "min")
         targets.at_most("The command's memory for a week", cost.command_mib, 300, "MiB")
     if many:
-        half, whole = (measure(count, 720, scrape_seconds=60).command_mib for count in (many // 2, many))
+        half, whole = (measure(count, 720, 1, keep).command_mib for count in (many // 2, many))
         calculated = whole + max(0, whole - half) * (LARGE - many) / (many / 2)
         targets.at_most(f"Calculated memory for {LARGE:,} containers", calculated, 300, "MiB")
     sys.exit(targets.exit_status)

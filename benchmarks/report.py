@@ -2,12 +2,10 @@
 
 import json
 import sys
-import tempfile
-from pathlib import Path
 
 import click
 
-from benchmarks.fleet import Cost, cost_of, made_up_fleet
+from benchmarks.fleet import Cost, cost_of, served_fleet
 from benchmarks.targets import Targets
 
 RUNS = 3
@@ -15,10 +13,10 @@ RUNS = 3
 
 def measure(containers: int, minutes: int) -> Cost:
     """The run with the median cost to Prometheus."""
-    history = made_up_fleet(containers, 60 * minutes, scrape_seconds=30)
-    with tempfile.TemporaryDirectory() as folder, history.served(Path(folder)) as prometheus:
-        arguments = ["report", "--json", f"--end={history.end}", f"--window={minutes}m"]
-        cost = sorted(cost_of(prometheus.url, *arguments) for _ in range(RUNS))[RUNS // 2]
+    with served_fleet(containers, 60 * minutes, scrape_seconds=30) as store:
+        cost = sorted(cost_of(store, "report", "--json", f"--window={minutes}m") for _ in range(RUNS))[
+            RUNS // 2
+        ]
     workloads = json.loads(cost.output)["workloads"]
     assert 2 * sum(workload["pods"] for workload in workloads) == containers
     assert workloads[0]["containers"][0]["recommended_limit_cores"]
