@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from exporter.history.fleet import WorkloadHistory
 from exporter.history.prometheus import Labels
-from exporter.history.scope import Scope
+from exporter.history.scope import Scope, span
 from exporter.history.selection import matcher
 from exporter.history.usage import YOUNG_STEPS, UsageQueries
 from exporter.kube.kinds import KINDS, WorkloadName, kind_of
@@ -45,7 +45,8 @@ def _rates(scope: Scope, step: int, *, has_jobs: bool) -> str:
     rates = f"rate({services}[{step}s])"
     # `rate` would spread a short life over the whole step. `deriv` takes the slope where it lived.
     if has_jobs:
-        rates += f" or deriv({jobs}[{step}s])"
+        # One sample has no slope, but VictoriaMetrics gives 0 for it.
+        rates += f" or deriv({jobs}{span(step)}) and count_over_time({jobs}{span(step)}) > 1"
     # `max`, so that two scrapes of one agent do not count twice.
     return (
         f"round(max {scope.selection.by('pod', 'container')} ({scope.selection.narrow(rates, step)}), 0.001)"
