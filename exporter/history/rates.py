@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 from exporter.history.fleet import WorkloadHistory
 from exporter.history.prometheus import Labels
-from exporter.history.scope import Scope, span
+from exporter.history.scope import Scope
 from exporter.history.selection import matcher
-from exporter.history.usage import YOUNG_STEPS, UsageQueries
+from exporter.history.usage import YOUNG_STEPS, UsageQueries, slope
 from exporter.kube.kinds import KINDS, WorkloadName, kind_of
 
 _USAGE = "container_usage_seconds_total"
@@ -43,10 +43,8 @@ def _rates(scope: Scope, step: int, *, has_jobs: bool) -> str:
     kinds = "|".join(name for name, kind in KINDS.items() if kind.is_job)
     services, jobs = (scope.series(_USAGE, matcher("workload_kind", kinds, each)) for each in ("!~", "=~"))
     rates = f"rate({services}[{step}s])"
-    # `rate` would spread a short life over the whole step. `deriv` takes the slope where it lived.
     if has_jobs:
-        # One sample has no slope, but VictoriaMetrics gives 0 for it.
-        rates += f" or deriv({jobs}{span(step)}) and count_over_time({jobs}{span(step)}) > 1"
+        rates += f" or {slope(jobs, step)}"
     # `max`, so that two scrapes of one agent do not count twice.
     return (
         f"round(max {scope.selection.by('pod', 'container')} ({scope.selection.narrow(rates, step)}), 0.001)"

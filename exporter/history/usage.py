@@ -9,6 +9,7 @@ from typing import NamedTuple
 from exporter.history.fleet import WorkloadHistory
 from exporter.history.pooled import PooledUsage, Steps, Usage
 from exporter.history.prometheus import Labels, Prometheus, TooLargeError
+from exporter.history.scope import span
 from exporter.kube.kinds import WorkloadName, kind_of
 
 # Far under Prometheus's default of 50 million samples. It is the command's own memory that sets this.
@@ -18,6 +19,11 @@ YOUNG_STEPS = 2
 _MOST_STEPS = 2500
 
 _Pod = tuple[WorkloadName, str]
+
+
+def slope(counter: str, seconds: float) -> str:
+    """Where `rate` would spread a short life over the whole range. VictoriaMetrics gives 0 for one sample."""
+    return f"(deriv({counter}{span(seconds)}) and count_over_time({counter}{span(seconds)}) > 1)"
 
 
 class UsageQueries(NamedTuple):
@@ -70,23 +76,23 @@ class UsageReader:
         return found
 
     def _starts(self, part: range) -> list[tuple[WorkloadName, str, float]]:
-        span = self._steps.time(part[0]), self._steps.time(part[-1]), self._steps.seconds
+        times = self._steps.time(part[0]), self._steps.time(part[-1]), self._steps.seconds
         return [
             (name, labels.get("container", ""), max((seconds for _, seconds in points), default=0))
             for source in self._sources
             if source.starts
-            for labels, points in self._prometheus.query_range(source.starts, *span)
+            for labels, points in self._prometheus.query_range(source.starts, *times)
             if (name := source.workload_of(labels))
         ]
 
     def _replicas(self, part: range) -> dict[tuple[_Pod, str], _Replica]:
         steps = self._steps
         # A few steps more, to tell a series that starts in this part from one that continues.
-        span = steps.time(part[0] - YOUNG_STEPS), steps.time(part[-1]), steps.seconds
+        times = steps.time(part[0] - YOUNG_STEPS), steps.time(part[-1]), steps.seconds
         unsteady: dict[_Pod, set[int]] = defaultdict(set)
         for source in self._sources:
             for labels, points in (
-                self._prometheus.query_range(source.unsteady, *span) if source.unsteady else ()
+                self._prometheus.query_range(source.unsteady, *times) if source.unsteady else ()
             ):
                 if name := source.workload_of(labels):
                     unsteady[name, labels.get("pod", "")].update(steps.index(at) for at, _ in points)
@@ -94,7 +100,7 @@ class UsageReader:
         found: dict[tuple[_Pod, str], _Replica] = {}
         for source in self._sources:
             own: dict[tuple[_Pod, str], _Replica] = {}
-            for labels, points in self._prometheus.query_range(source.rates, *span):
+            for labels, points in self._prometheus.query_range(source.rates, *times):
                 if name := source.workload_of(labels):
                     pod, rates = (
                         (name, labels.get("pod", "")),
