@@ -41,7 +41,7 @@ def read_nodes(scope: Scope) -> list[Node]:
         return labels.get(label, ""), labels.get("node", "")
 
     def latest(name: str) -> dict[NodeName, float]:
-        series, by = scope.series(name), f"by ({label}, node)"
+        series, by = scope.series(name), f"by ({scope.selection.cluster}, node)"
         either = f"max {by} ({series}) or max {by} (last_over_time({series}[{PATIENCE_SECONDS}s]))"
         return {name_of(labels): value for labels, value in scope.query(either)}
 
@@ -71,7 +71,7 @@ class Agents:
         # An agent is heard through any of its pods, selected or not.
         every = Selection(None, chosen.of_nodes, chosen.cluster_label)
         pods, node = every.series("pod_info"), every.series("node_busy_seconds_total")
-        by_node, interval = f"by ({chosen.cluster_label}, node)", scope.longest_scrape_seconds
+        by_node, interval = f"by ({chosen.cluster}, node)", scope.longest_scrape_seconds
         self._slack = 1.5 * interval
         now = scope.query(f"max {by_node} (timestamp({pods}) or timestamp({node}))")
         self._heard = {self._node(labels): at for labels, at in now}
@@ -84,7 +84,7 @@ class Agents:
         if self.silent:
             theirs = every.series("pod_info", any_of("node", (name for _, name in self.silent)))
             times = f"max_over_time(timestamp({theirs})[{PATIENCE_SECONDS}s:{max(1, int(interval))}s])"
-            for labels, at in scope.query(f"max by ({chosen.cluster_label}, node, namespace, pod) ({times})"):
+            for labels, at in scope.query(f"max by ({chosen.cluster}, node, namespace, pod) ({times})"):
                 self._last_scrapes[self._pod(labels)] = at
                 self._heard[self._node(labels)] = max(at, self._heard.get(self._node(labels), 0))
         self._down = [name for name in self._failing(scope, every) if name not in self._heard]
@@ -104,7 +104,7 @@ class Agents:
 
     def _failing(self, scope: Scope, every: Selection) -> list[NodeName]:
         """The nodes whose agent had pods in the window, and cannot be scraped now."""
-        label = every.cluster_label
+        label = every.cluster
         down = scope.query("group by (job, instance) (up == 0)")
         if not down:
             return []

@@ -115,7 +115,7 @@ class _Slices:
         states = self._over("count_over_time", "container_recommendation_info")
         curve = self._median("container_predicted_stall_ratio", 'limit_factor=~"[0-9]+([.][0-9]+)?"')
         shared = self._over("present_over_time", "container_cause", 'cause="shared_limit"')
-        same_container = f"on ({self._scope.selection.cluster_label}, namespace, pod, container)"
+        same_container = f"on ({self._scope.selection.cluster}, namespace, pod, container)"
         for level, own in _LEVELS.items():
             name = f"{level}_recommended_limit_cores"
             for piece, _, cores in neediest(self._median(name), *own):
