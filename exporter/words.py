@@ -1,5 +1,6 @@
 """Figures as people read them."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from exporter.units import format_cores
@@ -30,6 +31,12 @@ def duration(seconds: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    """The first few, and how many more there are."""
+    *first, last = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else names
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def span(seconds: float) -> str:

@@ -33,7 +33,7 @@ def make_report(reader: WorkloadReader, max_stall: float | None) -> Report:
         target_latency_seconds=target.latency_seconds,
         max_stall_ratio=max_stall,
         is_partial=fleet.scope.prometheus.is_partial,
-        unseen_pods=sorted(set(fleet.kubelet.unseen_pods)),
+        unseen_pods=reader.coverage.unseen_pods,
         warnings=[*reader.warnings, *unmeasured.agent_would_tell(reader.lacking_an_agent)],
         unread_kinds=sorted(cluster.unread) if cluster else None,
         unmatched_autoscalers=list(_unmatched(cluster, workloads)) if cluster else [],

@@ -10,10 +10,10 @@ from exporter.history.prometheus import Labels
 from exporter.history.scope import Scope
 from exporter.history.selection import Selection, any_of
 from exporter.kube.surroundings import Node
+from exporter.words import some_of
 
 PATIENCE_SECONDS = 900  # for which a silent agent's last scrape stands for the present
 _LATE_SECONDS = 90  # some stores show a sample only after a delay
-_MOST_NAMED = 3
 _MOST_TARGETS = 200  # that one query names
 _BUSY = "node_busy_seconds_total"
 
@@ -123,6 +123,5 @@ class Agents:
 
 
 def _named(nodes: list[NodeName]) -> str:
-    more = f" and {len(nodes) - _MOST_NAMED} more" * (len(nodes) > _MOST_NAMED)
-    names = ", ".join(name for _, name in nodes[:_MOST_NAMED]) + more
+    names = some_of([name for _, name in nodes])
     return f"the agents on nodes {names}" if len(nodes) > 1 else f"the agent on node {names}"

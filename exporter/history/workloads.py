@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from exporter.history import usage_chart
 from exporter.history.busy_time import Aim
+from exporter.history.coverage import Coverage
 from exporter.history.described import pod_of, replicas_of
 from exporter.history.fleet import WorkloadHistory
 from exporter.history.limits import LimitHistory, judge
@@ -37,6 +38,7 @@ class WorkloadReader:
             fleet.require_one_cluster("a kubeconfig describes one")
         self.fleet, self.cluster, self.policy = fleet, cluster, policy.over(fleet.scope.seconds)
         self.charts: UsageCharts | None = None  # filled in if a caller sets it
+        self.coverage = Coverage(fleet, cluster)
         self._doubts: dict[WorkloadName, float] = {}  # with the most that a container can have been stalled
 
     @cached_property
@@ -46,7 +48,11 @@ class WorkloadReader:
 
     @property
     def warnings(self) -> list[str]:
-        return [*self.fleet.warnings, *(self.cluster.warnings if self.cluster else ())]
+        return [
+            *self.fleet.warnings,
+            *self.coverage.warnings(),
+            *(self.cluster.warnings if self.cluster else ()),
+        ]
 
     @property
     def lacking_an_agent(self) -> list[str]:
@@ -91,8 +97,9 @@ class WorkloadReader:
         limits = judge(history, pod, uses, Aim(policy.target, self.fleet.agents_target), scope)
         loads = {name: each.load for name, each in limits.items() if name is None or name in pod.amounts}
         replicas = replicas_of(history, pod, around, scope.end)
+        unseen = self.coverage.count_unseen(history, around)
         workload = Workload(
-            history.name, pod, loads, replicas, policy, around, peak_of(usage), history.rests_on
+            history.name, pod, loads, replicas, policy, around, peak_of(usage), history.rests_on, unseen
         )
         counted = [each.assessment.throttling for each in loads.values() if each.assessment.may_be_stalled]
         if counted and not (

@@ -51,6 +51,7 @@ class Cluster:
         self._scaled_objects = self._by_namespace("ScaledObject", ScaledObject) if has_keda else {}
         self._annotations = {each.get("name"): own_annotations(each) for each in self._namespaces()}
         self._pods = self._read_pods(namespace)
+        self.settled_pods = self._pods.settled
 
     @property
     def unread(self) -> frozenset[str]:

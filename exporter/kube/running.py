@@ -2,14 +2,22 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from exporter.kube import resources
 from exporter.kube.model import Json, Pod, PodState, Replica
+from exporter.kube.origins import unix_time
 from exporter.kube.placement import Placement, Selector
 from exporter.kube.pods import parse_pod, state_of
 from exporter.kube.surroundings import Node, Taint
 
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+SETTLED_SECONDS = 600  # by this age, a pod that runs has been scraped
+
+
+class SettledPod(NamedTuple):
+    workload: str
+    node: str
 
 
 @dataclass
@@ -28,6 +36,7 @@ class RunningPods:
         """The pods of other namespaces count only for their nodes."""
         self._now, self._namespace = now, namespace
         self.states: dict[str, dict[str, PodState]] = defaultdict(dict)  # by namespace and name
+        self.settled: dict[tuple[str, str], SettledPod] = {}  # likewise
         self._workloads: dict[str, dict[tuple[str, str], WorkloadPods]] = defaultdict(dict)
         self._on_nodes: dict[str | None, dict[str, float]] = defaultdict(lambda: defaultdict(float))
 
@@ -42,6 +51,9 @@ class RunningPods:
         self._on_nodes[pod.node]["of_daemons" if pod.workload_kind == "DaemonSet" else "memory"] += memory
         if self._namespace not in (None, pod.namespace):
             return
+        age = self._now - (unix_time(metadata.get("creationTimestamp")) or self._now)
+        if state == "ready" and age >= SETTLED_SECONDS:
+            self.settled[pod.namespace, pod.name] = SettledPod(pod.workload, pod.node or "")
         own = self._workloads[pod.namespace].setdefault((pod.workload_kind, pod.workload), WorkloadPods())
         if (created := str(metadata.get("creationTimestamp"))) >= own.created:
             own.created, own.labels = created, metadata.get("labels") or {}

@@ -95,6 +95,11 @@ def cautions(change: Change) -> Iterator[tuple[str, str]]:
                 "pod",
                 f"Its replicas differ: container {container} uses {mean} on average, but {most} in one.",
             )
+    if unseen := workload.unseen_pods:
+        yield (
+            "pod",
+            f"Prometheus has no figures for {unseen:,} of its pods, which may use more than the others.",
+        )
     if not change.resizes:
         return
     if way == "node":

@@ -33,6 +33,7 @@ class Workload:
     surroundings: Surroundings = field(default_factory=Surroundings)
     peak: Peak | None = None
     rests_on: RestsOn = "agents"
+    unseen_pods: int = 0  # that run, and of which its history has no figures
 
     @property
     def kind(self) -> Kind:
