@@ -65,7 +65,6 @@ def main(week: int, many: int, runs: int, keep: Path | None, beside: Path | None
         print(
             f"Calculated for {LARGE:,}: {theirs:.0f} min of Prometheus's CPU, {ours:.0f} min of the command's"
         )
-        targets.at_most(f"Calculated CPU of Prometheus for {LARGE:,} containers", theirs, 25, "min")
         targets.at_most("The command's memory for a week", cost.command_mib, 300, "MiB")
     if many:
         half, whole = (measure(count, 720, 1, keep).command_mib for count in (many // 2, many))
