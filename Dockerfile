@@ -11,9 +11,6 @@ RUN /opt/pip/bin/pip --python /opt/throttlescope install -q --no-deps --no-compi
 COPY pyproject.toml README.md LICENSE ./
 COPY exporter exporter
 RUN /opt/pip/bin/pip --python /opt/throttlescope install -q --no-deps --no-compile .
-# Over half of the dependencies by size: the Kubernetes client's generated API classes and its async twin.
-RUN cd /opt/throttlescope/lib/python3*/site-packages && rm -r kubernetes/aio kubernetes/client/api aiohttp \
-    && /opt/throttlescope/bin/python -c "from kubernetes.client.rest import should_bypass_proxies"
 # The root is read-only when it runs, so what is not compiled now is compiled at every start.
 RUN python3 -m compileall -q -j 0 --invalidation-mode unchecked-hash /opt/throttlescope/lib
 

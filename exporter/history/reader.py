@@ -59,7 +59,7 @@ class FleetReader:
     def history_seconds(self) -> int:
         """How far back the parts that have been read reach: the window, unless they clearly fall short."""
         seconds, window = self.scope.end - self._earliest, self.scope.seconds
-        return round(window if seconds > _WHOLE * window - 2 * self.shortest_rate_seconds else seconds)
+        return round(seconds if 0 < seconds < _WHOLE * window - 2 * self.shortest_rate_seconds else window)
 
     def require_series(self) -> None:
         if self.names:

@@ -1,7 +1,4 @@
-"""The tokens and certificates that a kubeconfig states, or that a pod's service account has.
-
-The official client could read them too, but importing it would be a quarter of the agent's memory.
-"""
+"""The tokens and certificates that a kubeconfig states, or that a pod's service account has."""
 
 import base64
 import ssl

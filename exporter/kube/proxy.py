@@ -1,9 +1,11 @@
 """Which proxy leads to a server, by kubectl's rules, and a pool of connections through it."""
 
 import ipaddress
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
-from urllib.request import getproxies
+from urllib.request import getproxies, proxy_bypass
 
 import urllib3
 from urllib3.contrib.socks import SOCKSProxyManager
@@ -37,15 +39,19 @@ def pool_through(proxy: Url | None, **options: Any) -> urllib3.PoolManager:
 
 
 def _is_exempt(address: Url, no_proxy: str) -> bool:
-    try:
-        if ipaddress.ip_address(host_of(address)).is_loopback:
+    """Python's own rule knows names and ports, but no ranges of addresses."""
+    host = host_of(address)
+    with suppress(ValueError):
+        own = ipaddress.ip_address(host)
+        if own.is_loopback or any(own in each for each in _ranges(no_proxy)):
             return True
-    except ValueError:
-        if host_of(address) == "localhost":
-            return True
-    from kubernetes.client.rest import should_bypass_proxies  # unlike Python's own, it knows ranges
+    return host == "localhost" or bool(proxy_bypass(address.netloc or host))
 
-    return bool(should_bypass_proxies(address.url, no_proxy))
+
+def _ranges(no_proxy: str) -> Iterator[ipaddress.IPv4Network | ipaddress.IPv6Network]:
+    for entry in no_proxy.split(","):
+        with suppress(ValueError):
+            yield ipaddress.ip_network(entry.strip(), strict=False)
 
 
 def host_of(address: Url) -> str:

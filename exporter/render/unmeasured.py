@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from exporter.analysis.counters.throttling import Throttling
-from exporter.words import counted, percent
+from exporter.words import counted, percent, some_of
 from exporter.workload.workload import RestsOn
 
 INSTALL = (
@@ -58,8 +58,7 @@ def bound(throttling: Throttling) -> str:
 def agent_would_tell(workloads: Sequence[str]) -> Iterator[str]:
     """About those that are in doubt and have a pod without an agent, the most throttled first."""
     if workloads:
-        more = f" and {len(workloads) - _MOST_NAMED:,} more" * (len(workloads) > _MOST_NAMED)
         yield (
-            f"A limit may stall {', '.join(workloads[:_MOST_NAMED])}{more}. "
+            f"A limit may stall {some_of(workloads, _MOST_NAMED)}. "
             f"The agent would measure the time lost, and size those limits. {INSTALL}"
         )

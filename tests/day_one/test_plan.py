@@ -106,7 +106,7 @@ def test_removing_a_limit_promises_no_time_that_was_not_measured(ask):
 
 def test_it_names_those_for_which_the_agent_would_tell_more(ask):
     (advice,) = (each for each in ask.document("recommend")["warnings"] if "helm install" in each)
-    assert "A limit may stall shop/uncounted, shop/sharing, shop/bursty, shop/full." in advice
+    assert "A limit may stall shop/uncounted, shop/sharing, shop/bursty and shop/full." in advice
 
 
 def test_a_pod_reserves_what_the_scheduler_counts(ask):
@@ -150,3 +150,14 @@ def test_the_plugin_needs_nothing_in_the_cluster(history, url, cluster, kubectl_
     ).document
     web = next(each for each in plan["workloads"] if each["workload"] == "web")
     assert (web["rests_on"], web["containers"][0]["recommended_request_cores"]) == ("cadvisor", 0.1)
+
+
+def test_the_plugin_explains_without_agents(history, url, cluster, kubectl_throttlescope):
+    cluster.put(*prometheus_service())
+    cluster.ports["prometheus-operated-0"] = int(url.rpartition(":")[2])
+    found = kubectl_throttlescope("explain", "deploy/bursty", "--at", history.end, "-o", "json").document
+    assert (found["rests_on"], found["action"], found["throttled_period_ratio"]) == (
+        "cadvisor",
+        "measure",
+        0.6,
+    )

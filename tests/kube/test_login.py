@@ -2,8 +2,6 @@
 
 import base64
 import ssl
-import subprocess
-import sys
 
 import pytest
 
@@ -17,7 +15,6 @@ from exporter.kube.kinds import WorkloadName
 from exporter.sources.cluster.forwarding import forwarded
 from tests.support.certificates import Authority
 from tests.support.cluster import Cluster
-from tests.support.lab import ROOT
 
 PODS = "/api/v1/pods"
 FILES = Authority().issue("127.0.0.1")
@@ -94,13 +91,6 @@ def test_a_service_accounts_token_is_always_the_newest(server, tmp_path, monkeyp
         "Bearer first",
         "Bearer second",
     ]
-
-
-def test_a_login_does_not_load_the_official_client(cluster):
-    script = (
-        "import sys, exporter.kube.client as c; c.Api(sys.argv[1]); sys.exit('kubernetes' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", script, cluster.kubeconfig], cwd=ROOT).returncode == 0
 
 
 @pytest.mark.parametrize(("in_file", "sent"), [("newer\n", "newer"), ("", "stated"), (None, "stated")])

@@ -27,7 +27,7 @@ def title(plan: PlanDocument) -> str:
 def period(plan: PlanDocument) -> str:
     end = datetime.fromtimestamp(plan.end, UTC)
     is_short = plan.history_seconds < plan.window_seconds
-    which = f", which is all that Prometheus has of the window of {span(plan.window_seconds)}" * is_short
+    which = f". The window is {span(plan.window_seconds)}, but there is no earlier data" * is_short
     when = f"From the {span(plan.history_seconds)} up to {end:%Y-%m-%d %H:%M} UTC{which}."
     return " ".join([when, *unmeasured.sources(each.rests_on for each in plan.workloads)])
 

@@ -69,7 +69,7 @@ def _summary(report: Report) -> Section:
     if sampling.containers or not sentences:
         sentences.append(f"Of what the agents saw, {seen}" if sentences else seen)
     if report.history_seconds < report.window_seconds:
-        sentences.append(f"Prometheus has no more of the window of {words.span(report.window_seconds)}.")
+        sentences.append(f"The window is {words.span(report.window_seconds)}, but there is no earlier data.")
     return Section(title, sentences=[*sentences, *(f"Warning: {warning}" for warning in report.warnings)])
 
 
