@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 import click
 
-from benchmarks.fleet import cost_of
+from benchmarks.fleet import Store, cost_of
 from benchmarks.targets import Targets
 from tests.support.history import History
 
@@ -68,7 +68,7 @@ def by_recommend(windows: Sequence[Usage], past: Sequence[Requests]) -> Requests
             "container_cpu_usage_seconds_total", own, {STEP * at: each for at, each in enumerate(window)}
         )
     with tempfile.TemporaryDirectory() as folder, history.served(Path(folder)) as prometheus:
-        plan = json.loads(cost_of(prometheus.url, "recommend", "--json", f"--end={history.end}").output)
+        plan = json.loads(cost_of(Store(prometheus.url, history.end), "recommend", "--json").output)
     planned = {each["workload"]: each["containers"] for each in plan["workloads"]}
     return [
         next((each["recommended_request_cores"] for each in planned.get(f"m{number}", ())), today)
