@@ -36,11 +36,17 @@ class UsageChart:
         def column_at(time: float) -> int:
             return min(count - 1, max(0, ((steps.index(time) + 1) * count - 1) // steps.count))
 
+        known: set[int] = set()
         for start, end, *amounts in settings:
+            known.update(columns := range(column_at(start), column_at(end) + 1))
             for line, cores in zip((request, limit), amounts, strict=True):
-                for column in range(column_at(start), column_at(end) + 1):
+                for column in columns:
                     if cores and not line[column] >= cores:
                         line[column] = cores
+        # A brief life is placed at the end of the part of the window that it fell in.
+        for column in reversed(range(count - 1)):
+            if column not in known and not math.isnan(mean[column]):
+                request[column], limit[column] = request[column + 1], limit[column + 1]
         return cls(mean, highest, request, limit)
 
 

@@ -29,7 +29,7 @@ NAMED = {"workloads": "workload", "containers": "container"}
 
 def made_up_cluster():
     """It ends over an hour ago, out of reach of VictoriaMetrics's latency offset."""
-    history = History(DAY, scrape_seconds=60, end=(int(time.time()) // HOUR - 1) * HOUR)
+    history = History(DAY, scrape_seconds=60, end=(int(time.time()) // HOUR - 2) * HOUR + 1037)
     pod = history.pod
     counts = counters_of(read_trace(Path(__file__).parents[1] / "data/traces/web-250m.csv").samples)
     usage, stall = ({0: usual, 10 * HOUR: 2 * usual, 14 * HOUR: usual} for usual in (0.1, 0.15))
