@@ -46,7 +46,8 @@ def _check(cost: Cost, containers: int) -> None:
     assert 2 * sum(workload["replicas"] for workload in workloads) == containers
     assert workloads[0]["containers"][0]["limit_reason"] == "raised"
     # In a short window, the twentieth that were rolled out have too little history.
-    assert sum(workload["changed"] for workload in workloads) >= 0.95 * len(workloads)
+    reasons = [workload["containers"][0]["request_reason"] for workload in workloads]
+    assert reasons.count("from_use") + reasons.count("close_enough") >= 0.95 * len(workloads)
 
 
 @click.command(help=__doc__)
