@@ -94,7 +94,7 @@ def over_max_stall(report: Report) -> str | None:
             "Install the agent, and choose a --window in which it ran",
         )
     if unseen := report.unseen_pods:
-        cause = f"--max-stall cannot pass, as {counted(len(unseen), 'running pod')} could not be measured"
+        cause = f"--max-stall cannot pass, as {counted(len(unseen), 'pod')} could not be measured"
         raise UserError(
             f"{cause}, such as {unseen[0]}", "Have Prometheus scrape every node, or narrow the choice"
         )

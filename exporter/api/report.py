@@ -218,7 +218,7 @@ class Report(Document):
     is_partial: bool
     """Prometheus said that its answers may lack data."""
     unseen_pods: list[str]
-    """Those that run and of which Prometheus has no usage, as NAMESPACE/POD."""
+    """Those that ran in the window and of which Prometheus has no usage, as NAMESPACE/POD."""
     warnings: list[str]
     unread_kinds: list[str] | None
     """The kinds of which some objects could not be read. Null without --kubeconfig."""

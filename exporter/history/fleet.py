@@ -122,6 +122,9 @@ class CgroupHistory:
         same = takewhile(lambda each: each.setting.stated == self.setting.stated, reversed(self.stretches))
         return min(each.start for each in same)
 
+    def stretch_at(self, time: float) -> Stretch:
+        return next((each for each in self.stretches if each.end >= time), self.stretches[-1])
+
     @property
     def was_resized(self) -> bool:
         return self.set_at > min(each.start for each in self.stretches)

@@ -10,11 +10,10 @@ from exporter.analysis.model.forecast import Forecast
 from exporter.history.busy_time import Aim, busy_time
 from exporter.history.evidence import evidence_scope, slice_count
 from exporter.history.fleet import CgroupHistory, LimitEvidence, Setting, Spent, WorkloadHistory, main_cause
-from exporter.history.pooled import STEP_SECONDS
 from exporter.history.review import Review, UnderOneSetting, review
 from exporter.history.scope import Scope
 from exporter.kube.model import Amounts, Pod
-from exporter.workload.load import FULL, Load, Use
+from exporter.workload.load import Load, Use
 
 _LASTING_WAIT = 0.05  # of the time
 
@@ -89,16 +88,10 @@ class _Judging:
             assessment = replace(assess(*judged, recommendation=busy.recommendation), forecast=forecast)
         else:
             assessment = assess(*judged, forecast)
-        # An earlier limit that it filled hides its demand as much as today's does.
-        has_filled = any(
-            each.throttling.used_seconds > FULL * each.setting.limit_cores * each.throttling.seconds
-            for replica in replicas
-            for each in replica.stretches
-            if each.throttling and each.setting.limit_cores and each.throttling.seconds > STEP_SECONDS * 2
-        )
+        use = self._uses.get(name)
         load = Load(
             assessment.with_throttling(today.spent.throttling),
-            self._uses.get(name),
+            use,
             self._cpus,
             lost_seconds=today.spent.stalled_seconds,
             busy_hours=len(busy.slices) if busy else 0,
@@ -106,7 +99,7 @@ class _Judging:
             is_coarse=bool(busy and busy.is_coarse),
             is_of_start_up=bool(busy and busy.is_of_start_up),
             has_waited=bool(waited),
-            was_saturated=has_filled
+            was_saturated=bool(use and use.filled_its_limit)
             or bool(busy and not busy.is_of_start_up and busy.recommendation.state == "at_least"),
             highest=self._highest(name, replicas),
         )

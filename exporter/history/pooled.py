@@ -14,6 +14,8 @@ STEP_SECONDS = 300
 
 _FEWEST_STEPS = 4
 _LAST_STEPS = 3  # in which a higher use is more than a moment
+# A start may fill any limit. More than this is a restart loop, a failing probe, or pods for a peak.
+_STEPS_OF_A_START, _STARTING_SHARE = 3, 0.02
 _SHORTEST_EARLIER_SECONDS = 2 * DAY_SECONDS  # the percentile of less is no week's
 
 
@@ -56,6 +58,8 @@ class PooledUsage:
     earlier: Counter[float] = field(default_factory=Counter)  # those before the last week
     start_up_peak: float = 0  # in the steps that are left out
     start_up_cpu_seconds: float = 0
+    was_full: bool = False  # in more than a start, as far as only cAdvisor saw
+    full_starts: int = 0  # the steps that were left out, and in which it filled its limit
 
     @classmethod
     def empty(cls, steps: Steps) -> "PooledUsage":
@@ -72,6 +76,11 @@ class PooledUsage:
             replicas[step] += 1
             if cores > highest[step]:
                 highest[step] = cores
+
+    def count_full(self, steady: int, left_out: int) -> None:
+        """The steps in which one replica filled its limit."""
+        self.was_full |= steady > 0 or left_out > _STEPS_OF_A_START
+        self.full_starts += left_out
 
     def use(self, share: float) -> Use | None:
         """`share` is that of the steps which a request is to cover."""
@@ -96,6 +105,7 @@ class PooledUsage:
             days=len({(steps.count - 1 - step) * steps.seconds // DAY_SECONDS for step in seen}),
             last_week=_quantile(last_week, share) if last_week else 0,
             earlier_week=_quantile(self.earlier, share) if has_earlier_week else 0,
+            filled_its_limit=self.was_full or self.full_starts > _STARTING_SHARE * count,
             most_replicas=max(self.replicas),
             start_up_peak=self.start_up_peak,
             start_up_cpu_seconds=self.start_up_cpu_seconds,

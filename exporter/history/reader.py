@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from exporter import words
 from exporter.errors import UserError
 from exporter.history.agents import Agents, NodeName, read_nodes, read_target
 from exporter.history.evidence import has_evidence, slice_count
@@ -50,10 +49,7 @@ class FleetReader:
 
     @property
     def shortest_rate_seconds(self) -> float:
-        """A rate needs two samples, and cAdvisor does not stamp its own evenly."""
-        if self._measured:
-            return 2 * self.scope.longest_scrape_seconds
-        return 2.5 * self.kubelet.scope.longest_scrape_seconds
+        return 2 * self.scope.longest_scrape_seconds if self._measured else self.kubelet.shortest_rate_seconds
 
     @property
     def history_seconds(self) -> int:
@@ -89,11 +85,7 @@ class FleetReader:
     def warnings(self) -> list[str]:
         """About the parts that have been read."""
         found = [*self.scope.prometheus.warnings, *self._agents.warnings(self._nodes_met)]
-        if unseen := sorted(set(self.kubelet.unseen_pods)):
-            found.append(
-                f"{words.counted(len(unseen), 'running pod')}, such as {unseen[0]}, could not be measured. "
-                "Check that Prometheus scrapes kube-state-metrics and the kubelet of every node."
-            )
+        found += self.kubelet.warnings()
         if any(label == "exported_namespace" for _, label in self._label_values):
             found.append("Prometheus renames the labels to exported_*: scrape with honorLabels.")
         if label := self.merged_by:
@@ -130,7 +122,7 @@ class FleetReader:
             workloads = reading.workloads
             for info in reading.pod_infos:
                 self._note(info.labels)
-        self.kubelet.fill(workloads)
+        self.kubelet.fill(workloads, self._note)
         return workloads
 
     def _is_chosen(self, workload: WorkloadHistory) -> bool:

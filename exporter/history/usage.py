@@ -2,15 +2,16 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from exporter.history.fleet import WorkloadHistory
+from exporter.history.fleet import CgroupHistory, WorkloadHistory
 from exporter.history.pooled import PooledUsage, Steps, Usage
 from exporter.history.prometheus import Labels, Prometheus, TooLargeError
 from exporter.history.scope import span
 from exporter.kube.kinds import WorkloadName, kind_of
+from exporter.workload.load import FULL
 
 # Far under Prometheus's default of 50 million samples. It is the command's own memory that sets this.
 MOST_POINTS = 200_000
@@ -54,8 +55,12 @@ class UsageReader:
         """A step that several sources have counts once, as the first of them has it."""
         self._prometheus, self._steps, self._sources = prometheus, steps, sources
 
-    def usage(self, points: float, whole_pods: Collection[WorkloadName]) -> dict[WorkloadName, Usage]:
-        """`points` is how many to expect. For `whole_pods`, each pod's sum is pooled too."""
+    def usage(
+        self, histories: Sequence[WorkloadHistory], whole_pods: Collection[WorkloadName]
+    ) -> dict[WorkloadName, Usage]:
+        """For `whole_pods`, each pod's sum is pooled too."""
+        points = sum(points_of(each, self._steps) for each in histories)
+        pods = {(each.name, name): pod for each in histories for name, pod in each.pods.items()}
         found: dict[WorkloadName, Usage] = defaultdict(dict)
         count = self._steps.count
         length = max(1, min(_MOST_STEPS, math.floor(count * MOST_POINTS / max(1, points))))
@@ -70,6 +75,10 @@ class UsageReader:
                 parts += [part[: len(part) // 2], part[len(part) // 2 :]]
                 continue
             self._pool(replicas, whole_pods, found)
+            for (pod, container), replica in replicas.items():
+                if cgroup := pod in pods and pods[pod].containers.get(container):
+                    full = (self._full_steps(cgroup, each) for each in (replica.steady, replica.left_out))
+                    found[pod[0]][container].count_full(*full)
             for name, container, seconds in starts:
                 if pooled := found.get(name, {}).get(container):
                     pooled.start_up_cpu_seconds = max(pooled.start_up_cpu_seconds, seconds)
@@ -130,6 +139,19 @@ class UsageReader:
                 }
         for (name, _), steady in sums.items():
             self._pooled(into[name], None).add(steady)
+
+    def _full_steps(self, cgroup: CgroupHistory, cores_by_step: Mapping[int, float]) -> int:
+        """In which it used all of the limit that it had then. An agent would have named the cause."""
+        limits = [each.setting.limit_cores for each in cgroup.stretches if each.throttling]
+        if not any(limits):
+            return 0
+        lowest, count = FULL * min(filter(None, limits)), 0
+        for step in [step for step, cores in cores_by_step.items() if cores >= lowest]:
+            then = cgroup.stretch_at(self._steps.time(step))
+            count += bool(then.throttling) and cores_by_step[step] >= FULL * (
+                then.setting.limit_cores or math.inf
+            )
+        return count
 
     def _pooled(self, usage: Usage, container: str | None) -> PooledUsage:
         if container not in usage:

@@ -69,11 +69,9 @@ class WorkloadReader:
             histories = {each.name: each for each in part}
             points = {name: points_of(each, self.steps) for name, each in histories.items()}
             for _, names in scope.split(points, MOST_POINTS):
-                yield from self._batch(
-                    scope, [histories[name] for name in names], sum(map(points.__getitem__, names))
-                )
+                yield from self._batch(scope, [histories[name] for name in names])
 
-    def _batch(self, scope: Scope, histories: Sequence[WorkloadHistory], points: int) -> Iterator[Judged]:
+    def _batch(self, scope: Scope, histories: Sequence[WorkloadHistory]) -> Iterator[Judged]:
         arounds = {
             each.name: self.cluster.around(each.name) if self.cluster else _NO_CLUSTER for each in histories
         }
@@ -85,7 +83,7 @@ class WorkloadReader:
         sources = [agents_usage(scope, self.steps.seconds, measured, sampled)] if measured else []
         sources += self.fleet.kubelet.usage(histories, self.steps.seconds)
         whole_pods = {name for name, pod in pods.items() if None in pod.amounts}
-        usage = UsageReader(scope.prometheus, self.steps, sources).usage(points, whole_pods)
+        usage = UsageReader(scope.prometheus, self.steps, sources).usage(histories, whole_pods)
         for each in histories:
             if self.charts is not None:
                 self.charts |= usage_chart.charts(each, usage[each.name])

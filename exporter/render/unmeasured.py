@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from exporter.analysis.counters.throttling import Throttling
-from exporter.words import counted, percent, some_of
+from exporter.words import counted, duration, percent, some_of
 from exporter.workload.workload import RestsOn
 
 INSTALL = (
@@ -43,6 +43,11 @@ def bound(throttling: Throttling) -> str:
         return "Prometheus has no count of its throttled periods, so its stall is unknown."
     if not throttling.most_stalled_seconds:
         return "cAdvisor counted no throttled period."
+    if (missing := throttling.uncounted_seconds) > throttling.most_stalled_seconds / 2:
+        return (
+            f"Prometheus has no count of its throttled periods for {duration(missing)}, so it may have been "
+            f"stalled for up to {at_most(throttling.most_stall_ratio)} of the time."
+        )
     share = throttling.period_ratio
     ran_out = (
         f"Its quota ran out in {percent(share)} of its active periods" if share else "Its pod's quota ran out"

@@ -49,7 +49,7 @@ def _unmeasured(facts: Facts, counted: Throttling) -> str:
         return "Its stall is unknown."
     if counted.most_stalled_seconds:
         most = unmeasured.at_most(counted.most_stall_ratio)
-        return f"Throttled, and stalled for at most {most} of {duration(counted.seconds)}."
+        return f"{'Stalled' if counted.uncounted_seconds else 'Throttled, and stalled'} for at most {most} of {duration(counted.seconds)}."
     if facts.quota_cores is None:
         return "No CPU limit applies to it."
     return f"Not throttled in {duration(counted.seconds)}."

@@ -32,6 +32,7 @@ class Use:
     days: int = 1  # on which it was seen
     last_week: float = 0  # the percentile of the last seven days alone
     earlier_week: float = 0  # that of the days before them
+    filled_its_limit: bool = False  # today's or an earlier one, while no agent ran
     most_replicas: int = 1
     start_up_peak: float = 0  # in the steps that were left out
     start_up_cpu_seconds: float = 0  # the most that a start took

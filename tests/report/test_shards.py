@@ -101,7 +101,7 @@ def test_the_gate_does_not_pass(ask, served, cluster, running, source):
     done = run(
         *served.command, f"--namespace={source}", f"--kubeconfig={cluster.kubeconfig}", "--max-stall=0.5"
     )
-    assert (done.returncode, "3 running pods could not be measured" in done.stderr) == (1, True)
+    assert (done.returncode, "3 pods could not be measured" in done.stderr) == (1, True)
 
 
 @pytest.mark.parametrize("kubeconfig", [False, True])
@@ -110,7 +110,7 @@ def test_kube_state_metrics_tells_it_too_and_it_is_said_once(ask, running, kubec
     document = ask("recommend", "listed", "--min-history=1h", kubeconfig=kubeconfig)
     assert NOTE in document["workloads"]["web"]["notes"]
     (warning,) = about_missing_pods(document)
-    assert "3 running pods" in warning
+    assert "3 pods" in warning
 
 
 @pytest.mark.parametrize("source", SOURCES[:2])

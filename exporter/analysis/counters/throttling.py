@@ -13,7 +13,8 @@ class Throttling(NamedTuple):
     used_seconds: float
     periods: float  # in which it had work, of its own quota
     throttled_periods: float
-    most_stalled_seconds: float
+    uncounted_seconds: float  # in which it had a limit, and Prometheus no count of throttled periods
+    most_stalled_seconds: float  # those included
     worst_stall_ratio: float  # the most in any one hour, or in a short window less, past its start-up
 
     @classmethod
@@ -37,5 +38,4 @@ class Throttling(NamedTuple):
 
     @property
     def is_uncounted(self) -> bool:
-        """It has a limit, and Prometheus has no count of throttled periods for it."""
-        return not self.periods and self.most_stall_ratio > 0.999
+        return self.uncounted_seconds > 0.999 * self.seconds

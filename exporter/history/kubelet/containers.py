@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from exporter.history.counters import Presence, read_presence
 from exporter.history.fleet import Setting
@@ -53,21 +53,18 @@ def _run(series: list[Presence], scope: Scope) -> Run:
     seconds = {True: 0.0, False: 0.0}
     for (is_named, _), scrapes in lives.items():
         starts, ends = zip(*(_life(each, scope) for each in scrapes), strict=True)
-        seconds[is_named] += max(ends) - min(starts)
+        # Without a name, the pods that follow each other in a StatefulSet may share one series.
+        counted = max(each.counted_seconds + each.scrape_seconds for each in scrapes)
+        seconds[is_named] += min(max(ends) - min(starts), math.inf if is_named else counted)
     starts, ends = zip(*(_life(each, scope) for each in series), strict=True)
     return Run(min(starts), max(ends), min(scope.seconds, max(seconds.values())), min(starts) > scope.start)
 
 
 def _life(series: Presence, scope: Scope) -> tuple[float, float]:
     """As `increase` takes it: to the window's edge if it comes near, and else half a scrape further."""
-    near, start = (
-        1.5 * series.scrape_seconds,
-        series.start - series.scrape_seconds / 2 * (not series.is_placed),
-    )
-    return (
-        scope.start if start <= scope.start + near else start,
-        scope.end if series.end >= scope.end - near else series.end,
-    )
+    near, beyond = 1.5 * series.scrape_seconds, 0 if series.is_placed else series.scrape_seconds / 2
+    start = scope.start if series.start <= scope.start + near else series.start - beyond
+    return start, scope.end if series.end >= scope.end - near else series.end
 
 
 class CounterReading:
@@ -98,18 +95,31 @@ class CounterReading:
         return ((self._runs[name], growth) for name, growth in found.items() if name in self._runs)
 
     def _growth(self, metric: str, rows: Collection[str], seconds: float) -> dict[ContainerName, Growth]:
-        grown = f"increase({self._scope.series(metric, *rows)}{span(seconds)})"
-        once = f"max {self._selection.by('container')} (sum without (id, name, image) ({grown}))"
-        return {
-            self._name(labels): Growth(points, seconds)
-            for labels, points in self._scope.slices(once, seconds)
-        }
+        sliced = self._scope.slices(self._grown(self._scope, metric, rows, seconds), seconds)
+        found = {self._name(labels): Growth(points, seconds) for labels, points in sliced}
+        if holed := {name for name, growth in found.items() if growth.has_holes}:
+            scope = self._of(pod for pod, _ in holed)
+            for labels, total in scope.query(self._grown(scope, metric, rows, scope.seconds)):
+                if (name := self._name(labels)) in holed:
+                    found[name] = found[name].bridged(total)
+        return found
+
+    def _grown(self, scope: Scope, metric: str, rows: Collection[str], seconds: float) -> str:
+        """The cgroups of one container add up, and two scrapes of one cgroup do not."""
+        named, unnamed = (
+            f"increase({scope.series(metric, *rows, each)}{span(seconds)})" for each in ('id!=""', 'id=""')
+        )
+        by, by_cgroup = self._selection.by("container"), self._selection.by("container", "id")
+        return f"sum {by} (max {by_cgroup} ({named})) or max {by} (sum without (name, image) ({unnamed}))"
+
+    def _of(self, pods: Iterable[PodName]) -> Scope:
+        """Pods that have the same name but for its last part are of one controller."""
+        return of_pods(self._scope, {pod: pod.pod.rpartition("-")[0] for pod in pods})
 
     def _read_settings(self, seconds: float) -> None:
         found = self._settings(self._scope, seconds)
         if resized := {pod for (pod, _), each in found.items() if len(each) != 1}:
-            again = of_pods(self._scope, ([pod] for pod in resized))
-            found |= self._settings(again, self._slice(_MOST_SLICES_OF_A_RESIZE))
+            found |= self._settings(self._of(resized), self._slice(_MOST_SLICES_OF_A_RESIZE))
         for name, settings in found.items():
             self._runs[name].settings = settings
 

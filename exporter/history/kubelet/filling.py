@@ -13,65 +13,70 @@ from exporter.history.pods import RECENT_SECONDS
 from exporter.kube.model import Role, pod_total
 from exporter.kube.origins import MESH_BY_PROXY
 
-# Two sources never agree to the second on when a container ran, and an agent takes a while to restart.
-SLACK_SECONDS = 600
+_LASTING_SECONDS = 600  # longer than a start takes
+_BRIEF_SECONDS = 120  # a life that can fall between the scrapes of an agent
 
 
-def may_lack(workload: WorkloadHistory, name: str, listed: Listed) -> bool:
-    """Whether the agents may have missed a part of this pod's life."""
-    if (known := workload.pods.get(name)) is None:
-        return True
-    seen = max((each.spent.seen_seconds for each in known.cgroups.values()), default=0)
-    return listed.end - listed.start - seen > SLACK_SECONDS
+class Filling:
+    def __init__(self, window_seconds: float, period_seconds: float) -> None:
+        # Two sources never quite agree on when a container ran, and an agent takes a while to restart.
+        self._slack = min(600, max(180, window_seconds / 24))
+        self._period = period_seconds
 
+    def may_lack(self, workload: WorkloadHistory, name: str, listed: Listed) -> bool:
+        """Whether the agents may have missed a part of this pod's life."""
+        if (known := workload.pods.get(name)) is None:
+            return True
+        seen = max((each.spent.seen_seconds for each in known.cgroups.values()), default=0)
+        return listed.end - listed.start - seen > self._slack
 
-def is_missed(workload: WorkloadHistory, name: str, runs: Mapping[str, Run], *, is_alive: bool) -> bool:
-    """Whether they did. A brief pod that fell between two of their scrapes does not count."""
-    if known := workload.pods.get(name):
-        return any(_gaps(run, known.containers.get(container)) for container, run in runs.items())
-    watched_since = min((pod.first_seen for pod in workload.pods.values()), default=math.inf)
-    return is_alive or any(run.start < watched_since or run.seconds > SLACK_SECONDS for run in runs.values())
+    def is_missed(
+        self, workload: WorkloadHistory, name: str, runs: Mapping[str, Run], *, is_alive: bool
+    ) -> bool:
+        """Whether they did."""
+        if known := workload.pods.get(name):
+            return any(self._gaps(run, known.containers.get(container)) for container, run in runs.items())
+        watched = min((pod.first_seen for pod in workload.pods.values()), default=math.inf)
+        return is_alive or any(run.start < watched or run.seconds > _BRIEF_SECONDS for run in runs.values())
 
+    def fill(
+        self, workload: WorkloadHistory, name: str, listed: Listed, runs: Mapping[str, Run], spec: Spec
+    ) -> None:
+        """For a pod that has ended, `spec` may be another's of its workload."""
+        start = min((run.start for run in runs.values()), default=listed.start)
+        end = max((run.end for run in runs.values()), default=listed.end)
+        known = workload.pods.get(name)
+        pod = workload.pods.setdefault(name, PodHistory(name, spec.node, start, end, has_agent=False))
+        is_last_to_see_it = known is None or (not known.alive and end > known.last_seen + self._slack)
+        pod.first_seen = min(pod.first_seen, start)
 
-def fill(
-    workload: WorkloadHistory, name: str, listed: Listed, runs: Mapping[str, Run], spec: Spec, period: float
-) -> None:
-    """For a pod that has ended, `spec` may be another's of its workload."""
-    start = min((run.start for run in runs.values()), default=listed.start)
-    end = max((run.end for run in runs.values()), default=listed.end)
-    known = workload.pods.get(name)
-    pod = workload.pods.setdefault(name, PodHistory(name, spec.node, start, end, has_agent=False))
-    is_last_to_see_it = known is None or (not known.alive and end > known.last_seen + SLACK_SECONDS)
-    pod.first_seen = min(pod.first_seen, start)
+        for container, run in runs.items():
+            if spec.is_alive:
+                _bring_up_to_date(run, spec, container)
+            measured = pod.containers.get(container)
+            added = [each for gap in self._gaps(run, measured) for each in run.stretches(self._period, *gap)]
+            if measured:
+                added = [_like_its_neighbours(each, measured.stretches) for each in added]
+                measured.stretches = tuple(sorted([*measured.stretches, *added], key=lambda each: each.end))
+            elif added:
+                pod.containers[container] = _container(container, added, _role(container, run, spec, end))
+            if is_last_to_see_it and run.recent_cores is not None and container in pod.containers:
+                pod.containers[container].recent = Spent(RECENT_SECONDS, 0, run.recent_cores * RECENT_SECONDS)
+        if is_last_to_see_it:
+            pod.last_seen = end
+            _describe(pod, spec)
 
-    for container, run in runs.items():
-        if spec.is_alive:
-            _bring_up_to_date(run, spec, container)
-        measured = pod.containers.get(container)
-        added = [each for gap in _gaps(run, measured) for each in run.stretches(period, *gap)]
-        if measured:
-            added = [_like_its_neighbours(each, measured.stretches) for each in added]
-            measured.stretches = tuple(sorted([*measured.stretches, *added], key=lambda each: each.end))
-        elif added:
-            pod.containers[container] = _container(container, added, _role(container, run, spec, end))
-        if is_last_to_see_it and run.recent_cores is not None and container in pod.containers:
-            pod.containers[container].recent = Spent(RECENT_SECONDS, 0, run.recent_cores * RECENT_SECONDS)
-    if is_last_to_see_it:
-        pod.last_seen = end
-        _describe(pod, spec)
-
-
-def _gaps(run: Run, measured: CgroupHistory | None) -> list[tuple[float, float]]:
-    """The times of the run that no agent measured."""
-    if measured is None:
-        return [(-math.inf, math.inf)]
-    # A brief life is only placed roughly, so its length is the safer sign.
-    if run.seconds - measured.spent.seen_seconds <= SLACK_SECONDS:
-        return []
-    ordered = sorted(measured.stretches, key=lambda each: each.start)
-    ends = accumulate((each.end for each in ordered), max, initial=-math.inf)
-    between = zip(ends, [*(each.start for each in ordered), math.inf], strict=True)
-    return [(a, b) for a, b in between if min(b, run.end) - max(a, run.start) > SLACK_SECONDS]
+    def _gaps(self, run: Run, measured: CgroupHistory | None) -> list[tuple[float, float]]:
+        """The times of the run that no agent measured."""
+        if measured is None:
+            return [(-math.inf, math.inf)]
+        # A brief life is only placed roughly, so its length is the safer sign.
+        if run.seconds - measured.spent.seen_seconds <= self._slack:
+            return []
+        ordered = sorted(measured.stretches, key=lambda each: each.start)
+        ends = accumulate((each.end for each in ordered), max, initial=-math.inf)
+        between = zip(ends, [*(each.start for each in ordered), math.inf], strict=True)
+        return [(a, b) for a, b in between if min(b, run.end) - max(a, run.start) > self._slack]
 
 
 def _bring_up_to_date(run: Run, spec: Spec, container: str) -> None:
@@ -90,7 +95,7 @@ def _like_its_neighbours(stretch: Stretch, measured: Sequence[Stretch]) -> Stret
 def _role(container: str, run: Run, spec: Spec, pod_end: float) -> Role:
     role = spec.roles.get(container, "sidecar" if container in MESH_BY_PROXY else "app")
     # Older versions of kube-state-metrics do not say which init containers keep running.
-    keeps_running = spec.is_ready and run.seconds > SLACK_SECONDS > pod_end - run.end
+    keeps_running = spec.is_ready and run.seconds > _LASTING_SECONDS > pod_end - run.end
     return "sidecar" if role == "init" and keeps_running else role
 
 
@@ -108,7 +113,7 @@ def _describe(pod: PodHistory, spec: Spec) -> None:
     is_running = any(each.recent for each in pod.containers.values())
     pod.alive, pod.has_agent, pod.node = spec.is_alive, False, spec.node or pod.node
     pod.ready = spec.is_alive and (is_running if spec.is_ready is None else spec.is_ready)
-    pod.was_ready = pod.was_ready or pod.ready or pod.last_seen - pod.first_seen > SLACK_SECONDS
+    pod.was_ready = pod.was_ready or pod.ready or pod.last_seen - pod.first_seen > _LASTING_SECONDS
     pod.qos, pod.overhead_cores = spec.qos(list(filter(None, pod.long_running))), spec.overhead_cores
     requests = sorted(_requests(pod, spec), key=lambda each: each[0] != "init")
     total = pod_total(((role, cores or 0) for role, cores in requests), None)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -42,9 +42,12 @@ class Owners:
         self._scope, self._selection = scope, selection
         clusters = {name.cluster for name in known}
         counts = Counter[WorkloadName]()  # by a pod's own controller
+        self.other_clusters: set[str] = set()
         for labels, pods in scope.query(self._counting()):
             if (controller := self._controller(labels)).cluster in clusters or not clusters:
                 counts[controller] += round(pods)
+            else:
+                self.other_clusters.add(controller.cluster)
         parents = self._parents(counts.keys() - known)
         self._workloads = {each: parents.get(each, each) for each in counts}
         self._controllers: dict[WorkloadName, list[str]] = defaultdict(list)
@@ -55,7 +58,8 @@ class Owners:
                 self.pod_counts[name] += counts[controller]
         self._in_namespace = Counter(name.namespace for name in set(self._workloads.values()))
 
-    def pods(self, names: Collection[WorkloadName]) -> dict[PodName, Listed]:
+    def pods(self, names: Collection[WorkloadName], note: Callable[[Labels], None]) -> dict[PodName, Listed]:
+        """`note` is shown the labels of each series."""
         found: dict[PodName, Listed] = {}
         # A pod has a series for each of its owners. That of its controller comes last, and so wins.
         for each in sorted(self._presence(names), key=lambda each: _is_controlled(each.labels)):
@@ -66,6 +70,7 @@ class Owners:
             if name:
                 other = found.get(pod, each)
                 found[pod] = Listed(name, min(each.start, other.start), max(each.end, other.end))
+                note(each.labels)
         return {pod: each for pod, each in found.items() if each.workload in names}
 
     def are_whole_namespaces(self, names: Collection[WorkloadName]) -> bool:

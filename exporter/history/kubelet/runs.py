@@ -21,11 +21,27 @@ class Growth:
         """Every slice that reaches into that time."""
         return [each for each in self.points if since < each.at and each.at - self.slice_seconds < until]
 
-    def amount(self, since: float, until: float) -> float:
-        return sum(
-            value * (min(at, until) - max(at - self.slice_seconds, since)) / self.slice_seconds
-            for at, value in self.within(since, until)
-        )
+    def amount(self, since: float, until: float, life: tuple[float, float]) -> float:
+        """A slice's growth is spread over the part of it in which the container lived."""
+        total = 0.0
+        for at, value in self.within(since, until):
+            start, end = max(at - self.slice_seconds, life[0]), min(at, life[1])
+            if end <= start:  # a brief life is placed only roughly
+                start, end = at - self.slice_seconds, at
+            total += value * max(0, min(end, until) - max(start, since)) / (end - start)
+        return total
+
+    @property
+    def has_holes(self) -> bool:
+        lasted = self.points[-1].at - self.points[0].at if self.points else 0
+        return lasted > (len(self.points) - 0.5) * self.slice_seconds > 0
+
+    def bridged(self, total: float) -> "Growth":
+        """A counter goes on through failed scrapes, so the rest of its growth was in the holes."""
+        step, gaps = self.slice_seconds, ((a.at, b.at) for a, b in pairwise(self.points))
+        holes = [a + step * index for a, b in gaps for index in range(1, round((b - a) / step))]
+        each = max(0, total - sum(value for _, value in self.points)) / len(holes)
+        return Growth(sorted([*self.points, *(Point(at, each) for at in holes)]), step)
 
 
 @dataclass(slots=True)
@@ -61,20 +77,27 @@ class Run:
     def _throttling(
         self, setting: Setting, since: float, until: float, seconds: float, period: float
     ) -> Throttling:
-        used, periods = self.used.amount(since, until), self.periods.amount(since, until)
+        used, periods, throttled = (
+            each.amount(since, until, (self.start, self.end))
+            for each in (self.used, self.periods, self.throttled)
+        )
         own, of_pod = self.throttled.within(since, until), self.pod_throttled.within(since, until)
         slice_seconds = self.throttled.slice_seconds
-        if setting.limit_cores and not own:  # the counter is dropped, or the run was too short for it
-            return Throttling(seconds, used, 0, 0, seconds, float(seconds > slice_seconds))
+        # Its counter was dropped then, or the run was too short for it.
+        uncounted = max(0, seconds - len(own) * slice_seconds) if setting.limit_cores else 0
+        if own and uncounted < slice_seconds:  # no more than an edge with a single sample
+            uncounted = 0
 
         # Each quota has periods of its own, so their stalls may add up.
         counts = dict(own)
         for at, count in of_pod:
             counts[at] = counts.get(at, 0) + count
         lasted = max(seconds, periods * period)
-        most = min(1, sum(counts.values()) * period / lasted) if lasted else 0
+        most = seconds * sum(counts.values()) * period / lasted if lasted else 0
         if self.is_new:  # its start-up
             counts.pop(min(counts, default=0), None)
         worst = min(1, max(counts.values(), default=0) * period / slice_seconds)
-        throttled = min(periods, self.throttled.amount(since, until))
-        return Throttling(seconds, used, periods, throttled, most * seconds, worst)
+        worst = 1 if uncounted > slice_seconds else worst
+        return Throttling(
+            seconds, used, periods, min(periods, throttled), uncounted, min(seconds, most + uncounted), worst
+        )

@@ -1,6 +1,7 @@
 """The series of cAdvisor and kube-state-metrics, and how PromQL chooses those of some pods."""
 
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, replace
 from os.path import commonprefix
 from typing import NamedTuple
@@ -73,11 +74,13 @@ class KubeletSelection(Selection):
         return expression
 
 
-def of_pods(scope: Scope, groups: Iterable[Collection[PodName]]) -> Scope:
-    """Each group is one workload's. It may also match a few pods of others."""
-    groups = [each for each in groups if each]
-    namespaces = any_of("namespace", (pod.namespace for each in groups for pod in each))
-    return replace(scope, matchers=(namespaces, like("pod", [{pod.pod for pod in each} for each in groups])))
+def of_pods(scope: Scope, pods: Mapping[PodName, Hashable]) -> Scope:
+    """Each comes with its workload. The scope may also match a few pods of others."""
+    groups = defaultdict(list)
+    for pod, workload in pods.items():
+        groups[workload].append(pod.pod)
+    namespaces = any_of("namespace", (pod.namespace for pod in pods))
+    return replace(scope, matchers=(namespaces, like("pod", groups.values())))
 
 
 def like(label: str, groups: Collection[Collection[str]]) -> str:

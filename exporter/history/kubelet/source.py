@@ -1,14 +1,13 @@
 """cAdvisor and kube-state-metrics as one source, for whatever the agents have not measured."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import cached_property
 
-from exporter.history.agents import PATIENCE_SECONDS
 from exporter.history.fleet import WorkloadHistory
-from exporter.history.kubelet import filling, missing
+from exporter.history.kubelet import missing, unseen
 from exporter.history.kubelet.containers import CounterReading, read_runs
+from exporter.history.kubelet.filling import Filling
 from exporter.history.kubelet.nodes import read_nodes
 from exporter.history.kubelet.owners import Listed, Owners
 from exporter.history.kubelet.runs import Run
@@ -23,12 +22,13 @@ from exporter.history.kubelet.series import (
     of_pods,
 )
 from exporter.history.kubelet.specs import Spec, read_alive, read_ended
-from exporter.history.pods import RECENT_SECONDS
+from exporter.history.prometheus import Labels
 from exporter.history.scope import Scope
 from exporter.history.selection import any_of
 from exporter.history.usage import UsageQueries, slope
 from exporter.kube.kinds import WorkloadName, kind_of
 from exporter.kube.surroundings import Node
+from exporter.words import counted
 
 _USUAL_PERIOD_SECONDS = 0.1  # the kubelet's, unless a feature gate lets it have another
 
@@ -41,24 +41,42 @@ class Kubelet:
         chosen = of_agents.selection
         self._selection = KubeletSelection(*(getattr(chosen, each.name) for each in fields(chosen)))
         self.scope = Scope(of_agents.prometheus, self._selection, of_agents.seconds)
-        self._agents_pods, self._known = of_agents.series("pod_info"), known
-        self._owners = Owners(self.scope, self._selection, known)
+        self._known, self._owners = known, Owners(self.scope, self._selection, known)
         is_usable = self._owners.pod_counts and missing.has_usage_and_requests(self.scope)
         self.pod_counts: Mapping[WorkloadName, int] = self._owners.pod_counts if is_usable else {}
-        self.unseen_pods = self._unnamed() if is_usable else []  # they run, and nothing tells how
+        self._clusters = {name.cluster for name in self.pod_counts}
+        self._unseen: set[PodName] = set()
+        if is_usable:
+            is_down, agents_pods = self._last_scrapes is None, of_agents.series("pod_info")
+            self._unseen.update(unseen.unnamed(self.scope, self._selection, agents_pods, is_down=is_down))
+
+    @property
+    def unseen_pods(self) -> list[str]:
+        """Those so far that ran, and of which nothing tells how, as NAMESPACE/POD."""
+        return sorted({f"{pod.namespace}/{pod.pod}" for pod in self._unseen if pod.cluster in self._clusters})
+
+    def warnings(self) -> Iterator[str]:
+        if pods := self.unseen_pods:
+            yield (
+                f"{counted(len(pods), 'pod')}, such as {pods[0]}, could not be measured. "
+                "Check that Prometheus scrapes kube-state-metrics and the kubelet of every node."
+            )
+        others, agents = self._owners.other_clusters, {name.cluster for name in self._known}
+        if others and not self._owners.pod_counts and "" in others | agents:
+            yield (
+                "The series of cAdvisor and kube-state-metrics were not used, as only they or only the "
+                f"agents' have the label {self._selection.cluster_label}. Give both the same value."
+            )
 
     def nodes(self) -> list[Node]:
-        clusters = {name.cluster for name in self.pod_counts}
-        return (
-            [each for each in read_nodes(self.scope, self._selection) if each.cluster in clusters]
-            if clusters
-            else []
-        )
+        found = read_nodes(self.scope, self._selection) if self._clusters else ()
+        return [each for each in found if each.cluster in self._clusters]
 
-    def fill(self, workloads: Mapping[WorkloadName, WorkloadHistory]) -> None:
-        """It changes them only once everything has been read."""
-        names = workloads.keys() & self.pod_counts.keys()
-        listed = self._owners.pods(names) if names else {}
+    def fill(self, workloads: Mapping[WorkloadName, WorkloadHistory], note: Callable[[Labels], None]) -> None:
+        """It changes them only once everything has been read. `note` is shown the labels of each pod."""
+        if not (names := workloads.keys() & self.pod_counts.keys()):
+            return
+        listed, filling = self._owners.pods(names, note), Filling(self.scope.seconds, self._period_seconds)
         listed = {
             pod: each
             for pod, each in listed.items()
@@ -66,56 +84,70 @@ class Kubelet:
         }
         if not listed:
             return
-        scope = self._scope_of(listed)
-        specs = read_alive(scope, self._selection, self._last_scrapes - 1.5 * scope.longest_scrape_seconds)
-        found = read_runs(scope, self._selection, listed)
-        runs: _Runs = {pod: {} for pod in listed}
+        scope, runs = self._scope_of(listed), _Runs({pod: {} for pod in listed})
+        since = (self._last_scrapes or scope.end) - 1.5 * scope.longest_scrape_seconds
+        specs, found = read_alive(scope, self._selection, since), read_runs(scope, self._selection, listed)
         for (pod, container), run in found.items():
             runs[pod][container] = run
+        unknown = {pod: each for pod, each in listed.items() if pod.pod not in workloads[each.workload].pods}
         listed = {
             pod: each
             for pod, each in listed.items()
             if (runs[pod] or self._holds_room(specs.get(pod)))
             and filling.is_missed(workloads[each.workload], pod.pod, runs[pod], is_alive=pod in specs)
         }
-        if not listed:
-            return
-        CounterReading(self._scope_of(listed), self._selection, found)
+        if listed:
+            CounterReading(self._scope_of(listed), self._selection, found)
+        self._note_unseen(unknown, runs, specs)
         typical = self._typical(listed, runs, specs)
         for pod, each in listed.items():
-            workload, spec = workloads[each.workload], specs.get(pod) or typical[each.workload]
-            filling.fill(workload, pod.pod, each, runs[pod], spec, self._period_seconds)
-            is_counted = any(run.recent_cores is not None for run in runs[pod].values())
-            is_due = spec.is_ready and each.end - each.start > min(RECENT_SECONDS, scope.seconds / 2)
-            if is_due and not (
-                is_counted or workload.pods[pod.pod].has_agent or "container" in self._selection.labels
-            ):
-                self.unseen_pods.append(f"{pod.namespace}/{pod.pod}")
+            spec = specs.get(pod) or typical[each.workload]
+            filling.fill(workloads[each.workload], pod.pod, each, runs[pod], spec)
 
     def usage(self, histories: Sequence[WorkloadHistory], step: int) -> Iterator[UsageQueries]:
         for are_jobs in (False, True):
-            groups = {
-                each.name: [
-                    PodName(*each.name[:2], name) for name, pod in each.pods.items() if pod.is_filled_in
-                ]
+            owners = {
+                PodName(*each.name[:2], name): each.name
                 for each in histories
                 if kind_of(each.name.workload_kind).is_job == are_jobs
+                for name, pod in each.pods.items()
+                if pod.is_filled_in
             }
-            if any(groups.values()):
-                yield self._usage(groups, step, are_jobs=are_jobs)
+            if owners:
+                yield self._usage(owners, step, are_jobs=are_jobs)
 
-    def _usage(
-        self, groups: Mapping[WorkloadName, list[PodName]], step: int, *, are_jobs: bool
-    ) -> UsageQueries:
-        scope, selection = of_pods(self.scope, groups.values()), self._selection
-        owners = {pod: name for name, pods in groups.items() for pod in pods}
+    @property
+    def shortest_rate_seconds(self) -> float:
+        """A rate needs two samples, and cAdvisor does not stamp its own evenly."""
+        return 2.5 * self.scope.longest_scrape_seconds
+
+    def _usage(self, owners: Mapping[PodName, WorkloadName], step: int, *, are_jobs: bool) -> UsageQueries:
+        scope, selection = of_pods(self.scope, owners), self._selection
         counter = scope.series(USAGE, *OF_CONTAINERS)  # a restart begins a new `id`
-        rates = slope(counter, step) if are_jobs else f"rate({counter}[{step}s])"
-        unready = f"max {selection.by()} (min_over_time({scope.series(READY, IS_TRUE)}[{step}s]) == 0)"
+        seconds = max(step, round(self.shortest_rate_seconds))  # the agents may be scraped more often
+        rates = slope(counter, seconds) if are_jobs else f"rate({counter}[{seconds}s])"
+        unready = f"max {selection.by()} (min_over_time({scope.series(READY, IS_TRUE)}[{seconds}s]) == 0)"
         return UsageQueries(
             lambda labels: owners.get(selection.pod_of(labels)),
             f"round(max {selection.by('container', 'id')} ({rates}), 0.001)",
             None if are_jobs else unready,
+        )
+
+    def _note_unseen(
+        self, pods: Mapping[PodName, Listed], runs: _Runs, alive: Mapping[PodName, Spec]
+    ) -> None:
+        """Of those that no agent saw."""
+        if "container" in self._selection.labels:  # most pods do not have it
+            return
+        ended = {pod: each for pod, each in pods.items() if not (runs[pod] or pod in alive)}
+        self._unseen.update(unseen.were_ready(self.scope, self._selection, ended))
+        self._unseen.update(
+            pod
+            for pod, each in pods.items()
+            if pod in alive
+            and alive[pod].is_ready
+            and each.end - each.start > unseen.due_seconds(self.scope)
+            and all(run.recent_cores is None for run in runs[pod].values())
         )
 
     def _holds_room(self, spec: Spec | None) -> bool:
@@ -137,38 +169,17 @@ class Kubelet:
         }
 
     def _scope_of(self, pods: Mapping[PodName, Listed]) -> Scope:
-        groups: dict[WorkloadName, list[PodName]] = defaultdict(list)
-        for pod, each in pods.items():
-            groups[each.workload].append(pod)
-        if self._known or not self._owners.are_whole_namespaces(groups):
-            return of_pods(self.scope, groups.values())
-        return self.scope.matching(any_of("namespace", (name.namespace for name in groups)))
-
-    def _unnamed(self) -> list[str]:
-        """The pods that cAdvisor has counted for a while, and of which kube-state-metrics says nothing."""
-        selection, scope = self._selection, self.scope
-        if (
-            selection.of_pods
-            or selection.labels.keys() - selection.of_nodes.keys() - {"namespace"}
-            or "node" in selection.labels
-        ):
-            return []
-        counted, same = scope.series(USAGE, *OF_CONTAINERS, 'pod!=""'), selection.same_pod
-        named = f"present_over_time({scope.series(OWNER)}[{PATIENCE_SECONDS}s])"
-        running = f"group {selection.by()} ({counted} and {counted} offset {RECENT_SECONDS}s)"
-        pods = (
-            selection.pod_of(labels)
-            for labels, _ in scope.query(f"{running} unless {same} {named} unless {same} {self._agents_pods}")
-        )
-        clusters = {name.cluster for name in self.pod_counts}
-        return [f"{pod.namespace}/{pod.pod}" for pod in pods if pod.cluster in clusters]
+        owners = {pod: each.workload for pod, each in pods.items()}
+        if self._known or not self._owners.are_whole_namespaces(set(owners.values())):
+            return of_pods(self.scope, owners)
+        return self.scope.matching(any_of("namespace", (pod.namespace for pod in pods)))
 
     @cached_property
-    def _last_scrapes(self) -> float:
+    def _last_scrapes(self) -> float | None:
         """When kube-state-metrics was last scraped, in the cluster where that is longest ago."""
         every = KubeletSelection(None, self._selection.of_nodes, self._selection.cluster_label).series(OWNER)
         found = self.scope.query(f"min(max by ({self._selection.cluster}) (timestamp({every})))")
-        return next((at for _, at in found), self.scope.end)
+        return next((at for _, at in found), None)
 
     @cached_property
     def _period_seconds(self) -> float:

@@ -57,7 +57,7 @@ def read_alive(scope: Scope, selection: KubeletSelection, since: float) -> dict[
 def read_ended(scope: Scope, selection: KubeletSelection, pods: Collection[PodName]) -> dict[PodName, Spec]:
     specs = {pod: Spec() for pod in pods}
     if pods:
-        _Reading(of_pods(scope, ([pod] for pod in pods)), selection, specs, is_now=False).fill()
+        _Reading(of_pods(scope, {pod: pod for pod in pods}), selection, specs, is_now=False).fill()
     return specs
 
 
