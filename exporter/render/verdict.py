@@ -49,7 +49,8 @@ def _unmeasured(facts: Facts, counted: Throttling) -> str:
         return "Its stall is unknown."
     if counted.most_stalled_seconds:
         most = unmeasured.at_most(counted.most_stall_ratio)
-        return f"{'Stalled' if counted.uncounted_seconds else 'Throttled, and stalled'} for at most {most} of {duration(counted.seconds)}."
+        stalled = "Stalled" if counted.uncounted_seconds else "Throttled, and stalled"
+        return f"{stalled} for at most {most} of {duration(counted.seconds)}."
     if facts.quota_cores is None:
         return "No CPU limit applies to it."
     return f"Not throttled in {duration(counted.seconds)}."
