@@ -13,7 +13,7 @@ from tests.support import prometheus as servers
 from tests.support.programs import require
 
 HOUR = 3600
-_OF_OTHERS = ("kube_", "container_cpu_", "container_spec_")
+_OF_OTHERS = ("kube_", "container_cpu_", "container_memory_", "container_spec_")
 _LABELLED = {"cause": "cause", "recommendation_info": "state"}
 
 
