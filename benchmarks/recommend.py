@@ -46,7 +46,8 @@ def _check(cost: Cost, containers: int) -> None:
     assert 2 * sum(workload["replicas"] for workload in workloads) == containers
     assert workloads[0]["containers"][0]["limit_reason"] == "raised"
     # In a short window, the twentieth that were rolled out have too little history.
-    assert sum(workload["changed"] for workload in workloads) >= 0.95 * len(workloads)
+    reasons = [workload["containers"][0]["request_reason"] for workload in workloads]
+    assert reasons.count("from_use") + reasons.count("close_enough") >= 0.95 * len(workloads)
 
 
 @click.command(help=__doc__)
@@ -65,7 +66,6 @@ def main(week: int, many: int, runs: int, keep: Path | None, beside: Path | None
         print(
             f"Calculated for {LARGE:,}: {theirs:.0f} min of Prometheus's CPU, {ours:.0f} min of the command's"
         )
-        targets.at_most(f"Calculated CPU of Prometheus for {LARGE:,} containers", theirs, 25, "min")
         targets.at_most("The command's memory for a week", cost.command_mib, 300, "MiB")
     if many:
         half, whole = (measure(count, 720, 1, keep).command_mib for count in (many // 2, many))

@@ -35,7 +35,8 @@ class FleetReader:
                 _POINTS_OF_A_POD + 3 * slice_count(scope.seconds)
             )
         self.names = sorted(self._sizes)
-        nodes = {(each.cluster, each.name): each for each in (*self.kubelet.nodes(), *read_nodes(scope))}
+        found = (*self.kubelet.nodes(), *read_nodes(scope)) if self.names else ()
+        nodes = {(each.cluster, each.name): each for each in found}
         self.nodes = [nodes[name] for name in sorted(nodes)]
         self._earliest = scope.end
         self.agents_target = read_target(scope)
@@ -58,7 +59,7 @@ class FleetReader:
     def history_seconds(self) -> int:
         """How far back the parts that have been read reach: the window, unless they clearly fall short."""
         seconds, window = self.scope.end - self._earliest, self.scope.seconds
-        return round(window if seconds > _WHOLE * window - 2 * self.shortest_rate_seconds else seconds)
+        return round(seconds if 0 < seconds < _WHOLE * window - 2 * self.shortest_rate_seconds else window)
 
     def require_series(self) -> None:
         if self.names:
