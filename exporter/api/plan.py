@@ -10,6 +10,8 @@ from exporter.api.document import Document
 from exporter.workload.policy import LimitPolicy
 from exporter.workload.workload import RestsOn
 
+Proof = Literal["built", "matched", "marked"]
+
 
 @dataclass(frozen=True, slots=True)
 class PlannedContainer:
@@ -98,9 +100,13 @@ class Written:
     files: tuple[str, ...] = ()
     """None change if they have the values already."""
     left_alone: str | None = None
-    """Why."""
+    """Why, and the step that would let it be written."""
     differences: tuple[str, ...] = ()
     """Values that were in the files but not in the cluster."""
+    proof: Proof | None = None
+    """Of the edit by --write that is least certain. `built`: builds before and after differ only in the
+    planned fields. `matched`: its chart or base is not on disk, and the key agrees with the cluster.
+    `marked`: a comment named the line."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,7 +137,7 @@ class PlannedWorkload:
     """What kept the plan from going further."""
     notes: tuple[str, ...]
     helm_values: str | None
-    """The change as a chart's values usually spell it."""
+    """A change that was left alone, in the keys of its chart's values. Null unless those were found."""
     written: Written | None
 
     @property

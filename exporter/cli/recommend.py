@@ -32,6 +32,7 @@ class PlanOptions:
     output: Path | None
     rows: int | None
     write: Path | None
+    deployed_from: Path | None
     dry_run: bool
 
     def __post_init__(self) -> None:
@@ -41,6 +42,8 @@ class PlanOptions:
             raise click.UsageError("--format kustomize needs --output, the folder for the Component")
         if self.layout == "kustomize" and self.write:
             raise click.UsageError("Choose either --write or --format kustomize")
+        if self.deployed_from and not self.write:
+            raise click.UsageError("--deployed-from needs --write")
         if self.dry_run and not (self.write or self.layout == "kustomize"):
             raise click.UsageError("--dry-run needs --write or --format kustomize")
         if self.dry_run and self.layout not in ("table", "kustomize") and not self.output:
@@ -90,7 +93,16 @@ class PlanOptions:
     metavar="N",
     help=f"Workloads in each list; 0 for all.  [default: {_ROWS}, and all on the page]",
 )
-@option("--write", type=click.Path(exists=True, path_type=Path), help="Edit the manifests there in place.")
+@option(
+    "--write",
+    type=click.Path(exists=True, path_type=Path),
+    help="Edit the manifests, Helm values and marked lines there in place.",
+)
+@option(
+    "--deployed-from",
+    type=click.Path(exists=True, path_type=Path),
+    help="This cluster's folder or values file, if the repository serves several clusters.",
+)
 @option("--dry-run", is_flag=True, help="Print the diff, and edit no manifest.")
 @options.bundle("chosen", PlanOptions)
 def recommend(source: history.HistoryOptions, chosen: PlanOptions) -> None:
@@ -119,11 +131,14 @@ def recommend(source: history.HistoryOptions, chosen: PlanOptions) -> None:
     if edits_files and (fleet.scope.prometheus.is_partial or fleet.merged_by):
         raise UserError(f"No manifest was edited: {fleet.warnings[0].rstrip('.')}", "Fix that, and try again")
     if chosen.write:
-        rewrite = delivery.in_place(changes, chosen.write)
+        cluster = delivery.in_cluster(changes, reader)
+        rewrite = delivery.in_place(changes, cluster, chosen.write, chosen.deployed_from, console.counting)
     elif edits_files and chosen.output:
-        rewrite = delivery.as_component(changes, chosen.output)
-    warnings += [f"{name} was not read: {why}." for name, why in rewrite.unread.items()]
-    plan = document(changes, totals, reader, chosen.core_price, warnings, rewrite.outcomes)
+        rewrite = delivery.as_component(changes, delivery.in_cluster(changes, reader), chosen.output)
+    warnings += rewrite.warnings
+    plan = document(
+        changes, totals, reader, chosen.core_price, warnings, rewrite.outcomes, rewrite.helm_values
+    )
 
     if chosen.dry_run:
         for file, text in rewrite.texts.items():

@@ -7,22 +7,34 @@ from exporter import patches
 from exporter.advice.change import Change
 from exporter.api.plan import Written
 from exporter.gitops import component
+from exporter.gitops.builds.builder import Progress
 from exporter.gitops.component_patches import objection, patches_of
-from exporter.gitops.rewrite import Rewrite, rewrite
+from exporter.gitops.owners import InCluster
+from exporter.gitops.rewrite import Rewrite, Rewriter
+from exporter.history.workloads import WorkloadReader
 from exporter.kube.fields import ObjectName
+from exporter.kube.kinds import HPA
 
 
-def in_place(plan: Sequence[Change], path: Path) -> Rewrite:
+def in_place(
+    plan: Sequence[Change], cluster: InCluster, path: Path, deployed_from: Path | None, progress: Progress
+) -> Rewrite:
     """Writes nothing yet."""
-    return _consistent(plan, lambda changes: rewrite(path, map(patches.edits, changes), _known(plan)))
+    groups = [patches.edits(each) for each in plan if each.resizes and not each.workload.owner]
+    if not groups:
+        return _consistent(plan, lambda _: Rewrite())
+    rewriter = Rewriter(path, groups, cluster, deployed_from, progress)
+    return _consistent(
+        plan, lambda changes: rewriter.rewrite(each.workload.manifest_name for each in changes)
+    )
 
 
-def as_component(plan: Sequence[Change], folder: Path) -> Rewrite:
+def as_component(plan: Sequence[Change], cluster: InCluster, folder: Path) -> Rewrite:
     def attempt(changes: Sequence[Change]) -> Rewrite:
         objections = {each.workload.manifest_name: objection(each) for each in changes}
         taken = (each for each in changes if not objections[each.workload.manifest_name])
         texts = component.updated(
-            folder, (patch for each in taken for patch in patches_of(each)), _known(plan)
+            folder, (patch for each in taken for patch in patches_of(each)), cluster.names
         )
         files = tuple(file.name for file in texts)
         return Rewrite(texts, {name: Written(() if why else files, why) for name, why in objections.items()})
@@ -34,7 +46,7 @@ def _consistent(plan: Sequence[Change], attempt: Callable[[Sequence[Change]], Re
     """A change that counts on room from another is not written without it."""
     changed = {each.workload.name: each for each in plan if each.resizes}
     left = {
-        name: f"{each.workload.owner} writes it, and would undo the change"
+        name: f"{each.workload.owner} writes it, and would undo the change; set its CPU there"
         for name, each in changed.items()
         if each.workload.owner
     }
@@ -47,7 +59,8 @@ def _consistent(plan: Sequence[Change], attempt: Callable[[Sequence[Change]], Re
             name for name, each in changed.items() if result.outcomes[each.workload.manifest_name].left_alone
         }
         stranded = {
-            name: f"it needs the quota or room that {other.workload} would free, whose change was not written"
+            name: f"it needs the quota or room that {other.workload} would free, "
+            "whose change was not written; change that one first"
             for name in changed.keys() - missing
             for other in changed[name].needs_room_from
             if other in missing
@@ -57,6 +70,13 @@ def _consistent(plan: Sequence[Change], attempt: Callable[[Sequence[Change]], Re
         left |= stranded
 
 
-def _known(plan: Sequence[Change]) -> set[ObjectName]:
-    autoscalers = (patches.autoscaler_name(each.hpa) for change in plan for each in change.scalings)
-    return {*(each.workload.manifest_name for each in plan), *autoscalers}
+def in_cluster(plan: Sequence[Change], reader: WorkloadReader) -> InCluster:
+    """All that may share a file with the plan's workloads, whatever the command was told to leave out."""
+    names = {
+        ObjectName(kind, namespace, name) for _, namespace, name, kind in reader.fleet.names_in_cluster()
+    }
+    names |= {each.workload.manifest_name for each in plan}
+    names |= {patches.autoscaler_name(each.hpa) for change in plan for each in change.scalings}
+    kinds = sorted({each.kind for each in names} | {"Deployment", "StatefulSet", "DaemonSet", "CronJob", HPA})
+    live = {each.name: each for each in reader.cluster.live_objects(kinds)} if reader.cluster else {}
+    return InCluster(names | live.keys(), live)

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
 
 from exporter.gitops import tree
 from exporter.gitops.files import File
@@ -11,63 +13,68 @@ from exporter.gitops.tree import YamlNode
 # At the start of a line these always end a document, even inside a block of text.
 _MARKER = re.compile(r"(?:(?<=[\r\n\ufeff])|\A)(?:---|\.\.\.)(?=\s|\Z)")
 _YTT = re.compile(r"(?<!\S)#@[ a-z]")  # its directives are comments
-
-
-@dataclass(frozen=True)
-class YamlDocument:
-    file: File
-    root: YamlNode
+_BLOCK_HEADER = re.compile(r"[^\r\n]*(\r\n|\r|\n)")
 
 
 @dataclass(frozen=True)
 class Unparsed:
-    file: File
     text: str
     why: str
+    is_too_large: bool = False
 
 
-def documents(file: File, about: re.Pattern[str] | None = None) -> Iterator[YamlDocument | Unparsed]:
-    """Those that mention `about`. The items of a List count as documents."""
-    markers = list(_MARKER.finditer(file.text))
+def split(text: str) -> Iterator[tuple[int, str]]:
+    """Each document, after its offset."""
+    markers = list(_MARKER.finditer(text))
     starts = [0, *(marker.start() if marker[0] == "---" else marker.end() for marker in markers)]
     for start, end in zip(starts, [*(marker.start() for marker in markers), None], strict=True):
-        text = file.text[start:end]
-        if about is None or about.search(text):
-            yield from _parsed(file, text, start)
+        yield start, text[start:end]
 
 
-def inline(file: File, scalar: YamlNode) -> Iterator[YamlDocument | Unparsed]:
-    """Of a patch that is written inside a kustomization."""
-    header = re.compile(r"[^\r\n]*(\r\n|\r|\n)").match(file.text, scalar.start)
-    if header and scalar.style == "|" and not (scalar.anchored or _MARKER.search(scalar.text)):
-        # Indented YAML is still YAML, so the block can be parsed where it stands.
-        return _parsed(file, file.text[header.end() : scalar.end], header.end())
-    return documents(
-        replace(file, text=scalar.text, read_only="its patch is not one document in a `|` block")
-    )
+@cache  # so that all edits of a file meet in the same nodes
+def roots(file: File) -> list[YamlNode]:
+    """Of those that can be parsed. The items of a List count as documents."""
+    found = []
+    for offset, text in split(file.text):
+        if isinstance(root := _parsed(text, offset), YamlNode):
+            found += root.items("items") if (root.string("kind") or "").endswith("List") else [root]
+    return found
 
 
-def _parsed(file: File, text: str, offset: int) -> Iterator[YamlDocument | Unparsed]:
+@cache
+def inline(file: File, scalar: YamlNode) -> YamlNode | None:
+    """A patch or values in a `|` block. Indented YAML is still YAML, so it is parsed where it stands."""
+    header = _BLOCK_HEADER.match(file.text, scalar.start)
+    if not header or scalar.style != "|" or scalar.alias:
+        return None
+    start = header.end()
+    if first := re.compile(r"\s*---[^\r\n]*(\r\n|\r|\n)").match(file.text, start, scalar.end):
+        start = first.end()
+    root = _parsed(file.text[start : scalar.end], start)
+    return root if isinstance(root, YamlNode) and root.shape != "scalar" else None
+
+
+@lru_cache(maxsize=20_000)  # most documents are the same in each build
+def load(text: str) -> Any:
+    """One document as JSON, which callers must not change, or else `Unparsed`."""
+    root = _parsed(text, 0)
+    return root.data() if isinstance(root, YamlNode) else root
+
+
+def mappings(text: str) -> Iterator[dict[str, Any]]:
+    return (data for _, document in split(text) if isinstance(data := load(document), dict))
+
+
+def _parsed(text: str, offset: int) -> YamlNode | Unparsed | None:
     braces = "{{" in text or "{%" in text
     try:
         root = tree.parse(text, offset)
+    except tree.TooLarge as error:
+        return Unparsed(text, str(error), is_too_large=True)
     except tree.NotYaml as error:
-        yield Unparsed(file, text, "it is a template" if braces else f"it is not valid YAML: {error}")
-        return
-    if root is None:
-        return
-    if _YTT.search(text) or (braces and _is_template(file, root)):
-        yield Unparsed(file, text, "it is a template")
-    elif (root.string("kind") or "").endswith("List"):
-        yield from (YamlDocument(file, item) for item in root.items("items"))
-    else:
-        yield YamlDocument(file, root)
-
-
-def _is_template(file: File, root: YamlNode) -> bool:
-    """Braces inside quotes are common in plain manifests, for example in annotations for Vault."""
-    in_chart = any(
-        folder.name == "templates" and folder.with_name("Chart.yaml").exists() for folder in file.path.parents
+        return Unparsed(text, "it is a template" if braces else f"it is not valid YAML: {error}")
+    # Braces inside quotes are common in plain manifests. Without quotes, `{{ x }}` is a mapping as a key.
+    has_action = (
+        root and braces and any(key.shape != "scalar" for node in root.walk() for key, _ in node.entries)
     )
-    # Without quotes, `{{ x }}` reads as a mapping whose key is a mapping.
-    return in_chart or any(key.shape != "scalar" for node in root.walk() for key, _ in node.entries)
+    return Unparsed(text, "it is a template") if has_action or _YTT.search(text) else root

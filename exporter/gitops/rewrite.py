@@ -1,130 +1,204 @@
 """Turns edits of objects into new texts of the files that describe them."""
 
-import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import get_args
 
-from exporter.api.plan import Written
-from exporter.gitops import placing, splices
+import yaml
+
+from exporter.api.plan import Proof, Written
+from exporter.gitops import drafts, proof
+from exporter.gitops.builds.builder import Progress, Units
+from exporter.gitops.builds.checkout import Checkout
+from exporter.gitops.builds.repository import Repository
 from exporter.gitops.files import File, Folder
-from exporter.gitops.manifests import Layer, Manifest, Manifests
-from exporter.gitops.splices import LeaveAlone, Splice, Spot
-from exporter.kube.fields import ObjectEdit, ObjectName, Value
+from exporter.gitops.goals import Goal, Goals, planned, with_step
+from exporter.gitops.owners import InCluster, Owner, Owners
+from exporter.gitops.proof import Difference
+from exporter.gitops.splices import LeaveAlone
+from exporter.kube.fields import ObjectEdit, ObjectName, is_same, with_value
+from exporter.kube.kinds import HPA
 
-Splices = dict[File, list[Splice]]
+Group = Sequence[ObjectEdit]  # a workload, and then its autoscalers
+_Active = dict[ObjectName, list[Goal]]  # by workload
 
 
 @dataclass
 class Rewrite:
     texts: dict[File, str] = field(default_factory=dict)
     outcomes: dict[ObjectName, Written] = field(default_factory=dict)  # by workload
-    unread: dict[str, str] = field(default_factory=dict)  # why, by the file's name
+    helm_values: dict[ObjectName, str] = field(default_factory=dict)  # for those that are left alone
+    warnings: list[str] = field(default_factory=list)
 
 
-def rewrite(path: Path, groups: Iterable[Sequence[ObjectEdit]], known: Collection[ObjectName]) -> Rewrite:
-    """Writes nothing yet.
+class Rewriter:
+    def __init__(
+        self,
+        path: Path,
+        groups: Sequence[Group],
+        cluster: InCluster,
+        deployed_from: Path | None,
+        progress: Progress,
+    ) -> None:
+        self._folder, self._groups = Folder(path), {group[0].name: group for group in groups}
+        checkout = Checkout(self._folder, {HPA, "ScaledObject", *(each.kind for each in cluster.names)})
+        self._repository = Repository(checkout, cluster.names, cluster.objects.values(), progress)
+        edits = [edit for group in groups for edit in group]
+        self._owners = Owners(self._repository, cluster, edits, deployed_from and deployed_from.resolve())
+        self._goals = Goals(self._repository, cluster, self._owners, groups)
 
-    A group is a workload and then its autoscalers. It is edited whole or not at all: a new request with
-    the old target would change the number of replicas. `known` is every object that the plan looked at.
-    """
-    folder = Folder(path)
-    editor, result = _Editor(Manifests(folder, known), known), Rewrite(unread=folder.unread)
-    everything: Splices = defaultdict(list)
-    for group in groups:
-        own: Splices = defaultdict(list)
-        differences = []
-        try:
-            for edit in group:
-                differences += editor.splice(edit, own)
-        except LeaveAlone as reason:
-            whose = "" if edit is group[0] else f"{edit.name.kind} {edit.name.name} must change too, but "
-            result.outcomes[group[0].name] = Written(left_alone=f"{whose}{reason}")
-            continue
-        result.outcomes[group[0].name] = Written(tuple(file.name for file in own), None, tuple(differences))
-        for file, found in own.items():
-            everything[file] += found
-    result.texts = {file: splices.apply(file.text, found) for file, found in everything.items()}
-    return result
+    def rewrite(self, workloads: Iterable[ObjectName]) -> Rewrite:
+        """Writes nothing yet.
 
+        A group is edited whole or not at all: a new request with the old target would change the number of
+        replicas. The texts are those of the first round of builds in which every goal is met.
+        """
+        result, active, differences = Rewrite(), _Active(), defaultdict[ObjectName, list[str]](list)
 
-class _Editor:
-    def __init__(self, manifests: Manifests, known: Collection[ObjectName]) -> None:
-        self._unparsed = manifests.unparsed
-        self._by_name: dict[ObjectName, list[Manifest]] = defaultdict(list)
-        self._by_layer: dict[Layer, list[Manifest]] = defaultdict(list)
-        for manifest in manifests.found:
-            self._by_name[manifest.name].append(manifest)
-            for layer in manifest.layers:
-                self._by_layer[layer].append(manifest)
-        # The objects that a manifest without a namespace could stand for.
-        self._unplaced: dict[ObjectName, list[ObjectName]] = defaultdict(list)
-        for name in sorted(set(known) - set(self._by_name)):
-            self._unplaced[name._replace(namespace="")].append(name)
-        # Autoscalers that the plan did not see in the cluster, by their workload's kind and name.
-        self._unplanned: dict[tuple[str, str], list[Manifest]] = defaultdict(list)
-        planned = {*known, *(name._replace(namespace="") for name in known)}
-        for manifest in manifests.found:
-            if manifest.name not in planned and (workload := manifest.scales_by_request):
-                self._unplanned[workload].append(manifest)
+        def leave(workload: ObjectName, name: ObjectName, reason: LeaveAlone) -> None:
+            whose = "" if name == workload else f"{name.kind} {name.name} must change too, but "
+            result.outcomes[workload] = Written(
+                left_alone=f"{whose}{reason.why}; {with_step(reason, None).step}"
+            )
+            del active[workload]
 
-    def splice(self, edit: ObjectEdit, into: Splices) -> list[str]:
-        """Returns the values in the files that the cluster does not have."""
-        manifest = self._find(edit.name)
-        others = [each for layer in manifest.layers for each in self._by_layer[layer] if each is not manifest]
-        fields = [each for each in edit.fields if each.api_version in (None, manifest.api_version)]
-        if not fields:
-            raise LeaveAlone(f"its apiVersion, {manifest.api_version}, is not supported")
-        if any("requests" in each.path and each.value != each.today for each in fields):
-            self._check_autoscalers(manifest, edit.name.namespace)
+        for workload in workloads:
+            goals = active[workload] = []
+            try:
+                for edit in self._groups[workload]:
+                    goals += self._goals.of(workload, edit, differences[workload])
+                for goal in goals:
+                    edit = next(each for each in self._groups[workload] if each.name == goal.name)
+                    goal.advance()
+            except LeaveAlone as reason:
+                if goals and all(each.key for each in goals) and any(each.objections for each in goals):
+                    result.helm_values |= _as_values(workload, goals)
+                leave(workload, edit.name, reason)
+        while failures := self._failures(active):
+            for workload, goal, reason in failures:
+                if workload in active:
+                    try:
+                        goal.advance(reason)
+                    except LeaveAlone as last:
+                        leave(workload, goal.name, last)
 
-        values: dict[File, list[tuple[Spot, Value]]] = defaultdict(list)
-        differences = []
-        for each in fields:
-            places = placing.places(manifest, each.path)
-            today = places[-1]
-            if today.has(each.value) or (today.stated is None and each.optional):
-                continue
-            if today.stated is not None and not today.has(each.today):
-                difference = f"{today.layer.file.name} has {today.stated} where the cluster has"
-                differences.append(f"{difference} {each.today or 'no value'}")
-            place = placing.choose(places, each, others)
-            file = place.layer.file
-            if each.value is None and not place.merges:
-                into[file] += splices.remove(file.text, place.spot)
+        result.texts = _texts(goal for goals in active.values() for goal in goals)
+        for workload, goals in active.items():
+            files = (
+                draft.file for goal in goals for draft in goal.attempt.drafts if draft.file in result.texts
+            )
+            weakest = max((goal.proof for goal in goals), key=get_args(Proof).index, default=None)
+            names = tuple(dict.fromkeys(file.name for file in files))
+            result.outcomes[workload] = Written(
+                names, None, tuple(differences[workload]), weakest if names else None
+            )
+        result.warnings = [f"{name} was not read: {why}." for name, why in self._folder.unread.items()]
+        result.warnings += self._goals.markers.mistakes
+        return result
+
+    def _failures(self, active: _Active) -> list[tuple[ObjectName, Goal, LeaveAlone]]:
+        after, differences = self._build(active)
+        found = dict(_shared_lines(active)) | dict(self._culprits(differences, active))
+        for goal in (goal for goals in active.values() for goal in goals):
+            if goal not in found and not goal.is_met(after):
+                found[goal] = LeaveAlone(
+                    f"an edit of {goal.attempt.drafts[0].file.name} does not give it that value"
+                )
+        return [
+            (workload, goal, found[goal])
+            for workload, goals in active.items()
+            for goal in goals
+            if goal in found
+        ]
+
+    def _build(self, active: _Active) -> tuple[Units, list[Difference]]:
+        goals = [(goal, goal.owner) for each in active.values() for goal in each if goal.owner]
+        edits = ((edit, self._owners.of(edit.name)) for workload in active for edit in self._groups[workload])
+        expected = {
+            key: value
+            for edit, owner in edits
+            if isinstance(owner, Owner)
+            for key, value in planned(edit, owner)
+        }
+        for goal, owner in goals:
+            expected |= {(owner.unit.key, None, path): value for path, value in goal.attempt.values.items()}
+        texts = _texts(goal for goal, _ in goals)
+        after = self._repository.builder.build(self._repository.roots, texts)
+        return after, proof.unplanned(self._repository, texts, after, expected)
+
+    def _culprits(
+        self, differences: Collection[Difference], active: _Active
+    ) -> Iterator[tuple[Goal, LeaveAlone]]:
+        """Where several workloads may have caused a difference, each half of them is built by itself."""
+        by_unit, unclear = _by_owner(active), {}
+        for each in differences:
+            own = by_unit.get(each.unit.key, {})
+            is_own = any(is_same(goal.field.value, each.value) for goals in own.values() for goal in goals)
+            suspects = _suspects(each, own if is_own else active)
+            if len(suspects) == 1:
+                yield from _blame(each, suspects)
             else:
-                values[file].append((place.spot, each.value))
-        if differences and not manifest.name.namespace:
-            raise LeaveAlone(f"{differences[0]} and names no namespace, so it may describe another copy")
-        for file, found in values.items():
-            into[file] += splices.set_values(file.text, found)
-        return differences
+                unclear[each.place] = each, suspects
+        names = list(dict.fromkeys(name for _, suspects in unclear.values() for name in suspects))
+        shown = set()
+        for half in (names[: len(names) // 2], names[len(names) // 2 :]) if names else ():
+            own = {name: active[name] for name in half}
+            found = [each for each in self._build(own)[1] if each.place in unclear]
+            shown |= {each.place for each in found}
+            yield from self._culprits(found, own)
+        for place in unclear.keys() - shown:
+            yield from _blame(*unclear[place])
 
-    def _check_autoscalers(self, workload: Manifest, namespace: str) -> None:
-        for kind, _, name in workload.names:
-            for each in self._unplanned.get((kind, name), ()):
-                if each.name.namespace in ("", namespace):
-                    raise LeaveAlone(
-                        f"{each.layers[0].file.name} scales it by its request, and the plan did not see that "
-                        "autoscaler in the cluster; pass --kubeconfig"
-                    )
 
-    def _find(self, name: ObjectName) -> Manifest:
-        anywhere = name._replace(namespace="")
-        found = self._by_name.get(name) or self._by_name.get(anywhere)
-        if not found:
-            raise LeaveAlone(next(self._suspects(name), "no manifest for it was found"))
-        files = [manifest.layers[-1].file.name for manifest in found]
-        if len(found) > 1:
-            raise LeaveAlone(f"both {files[0]} and {files[1]} describe it; pass --write a narrower path")
-        if found[0].name == anywhere and len(self._unplaced[anywhere]) > 1:
-            first, second, *_ = (each.namespace for each in self._unplaced[anywhere])
-            raise LeaveAlone(f"{files[0]} names no namespace, and it runs in both {first} and {second}")
-        return found[0]
+def _by_owner(active: _Active) -> dict[object, _Active]:
+    found: dict[object, _Active] = defaultdict(lambda: defaultdict(list))
+    for workload, goals in active.items():
+        for goal in goals:
+            if goal.owner:
+                found[goal.owner.unit.key][workload].append(goal)
+    return found
 
-    def _suspects(self, name: ObjectName) -> Iterator[str]:
-        mention = re.compile(rf"(?<![\w.-]){re.escape(name.name)}(?![\w-])")
-        for each in self._unparsed:
-            if name.kind in each.text and mention.search(f"{each.file.name} {each.text}"):
-                yield f"{each.file.name} may describe it, but {each.why}"
+
+def _suspects(difference: Difference, active: _Active) -> _Active:
+    """Those whose files the unit reads, and of these the ones that write the value which turned up."""
+
+    def those(test: Callable[[Goal], object], among: _Active) -> _Active:
+        return {name: own for name, goals in among.items() if (own := list(filter(test, goals)))} or among
+
+    built = those(lambda goal: goal.owner, active)
+    near = those(lambda goal: any(difference.unit.reads(each.file) for each in goal.attempt.drafts), built)
+    return those(lambda goal: is_same(goal.field.value, difference.value), near)
+
+
+def _blame(difference: Difference, suspects: _Active) -> Iterator[tuple[Goal, LeaveAlone]]:
+    for goal in (goal for goals in suspects.values() for goal in goals):
+        yield goal, goal.attempt.objection(difference)
+
+
+def _shared_lines(active: _Active) -> Iterator[tuple[Goal, LeaveAlone]]:
+    """A line with several markers changes only if all of them change to the same value."""
+    goals = [goal for each in active.values() for goal in each if goal.line]
+    values = {(goal.line, goal.marker): goal.field.value for goal in goals}
+    for goal in goals:
+        for marker in goal.line.markers if goal.line else ():
+            if not is_same(values.get((goal.line, marker)), goal.field.value):
+                yield (
+                    goal,
+                    LeaveAlone(f"{goal.line} is also marked as `{marker}`", "give each a line of its own"),
+                )
+
+
+def _texts(goals: Iterable[Goal]) -> dict[File, str]:
+    return drafts.texts(draft for goal in goals for draft in goal.attempt.drafts)
+
+
+def _as_values(workload: ObjectName, goals: Iterable[Goal]) -> dict[ObjectName, str]:
+    """An item of a list cannot be set by itself."""
+    values: object = {}
+    for key, value in (pair for goal in goals for pair in goal.values.items()):
+        if not all(isinstance(step, str) for step in key):
+            return {}
+        values = with_value(values, key, value)
+    return {workload: yaml.safe_dump(values, sort_keys=False)}

@@ -57,6 +57,18 @@ class FleetReader:
         seconds, window = self.scope.end - self._earliest, self.scope.seconds
         return round(seconds if 0 < seconds < _WHOLE * window - 2 * self.shortest_rate_seconds else window)
 
+    def names_in_cluster(self) -> list[WorkloadName]:
+        """With those that the namespace and the selector leave out."""
+        chosen = self.scope.selection
+        labels = {label: value for label, value in chosen.of_nodes.items() if label != "node"}
+        if (whole := Selection(None, labels, chosen.cluster_label)) == chosen:
+            return self.names
+        clusters, everything = (
+            self.clusters,
+            FleetReader(self.scope.prometheus, whole, round(self.scope.seconds)),
+        )
+        return [name for name in everything.names if name.cluster in clusters]
+
     def require_series(self) -> None:
         if self.names:
             return

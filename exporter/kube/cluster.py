@@ -15,6 +15,7 @@ from exporter.errors import UserError
 from exporter.kube.autoscalers import Hpa, ScaledObject, Vpa
 from exporter.kube.client import Api, ApiError
 from exporter.kube.kinds import HPA, VPA, WorkloadName, kind_of
+from exporter.kube.live import LiveObject, parse_live
 from exporter.kube.lookup import path_of
 from exporter.kube.manifests import Manifest, parse_manifest
 from exporter.kube.model import Json
@@ -102,6 +103,14 @@ class Cluster:
         if not (nodes or scraped or "Node" in self.unread):
             self.warnings["Room on the nodes was not checked, as none was found."] = "Node"
         return nodes or list(scraped)
+
+    def live_objects(self, kinds: Iterable[str]) -> Iterator[LiveObject]:
+        """Of all namespaces where that is allowed, as any of them may share a file with the chosen one."""
+        for kind in kinds:
+            if kind in _VERSIONS or (kind_of(kind).api_version and kind != "Pod"):
+                yield from self._list(kind, partial(parse_live, kind), None)
+                if self._namespace and (kind, None) in self._unread:
+                    yield from self._list(kind, partial(parse_live, kind), self._namespace)
 
     def _manifest(self, namespace: str, kind: str, name: str) -> Manifest | None:
         found = self._manifests(kind).get((namespace, name))

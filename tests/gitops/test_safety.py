@@ -9,9 +9,8 @@ import pytest
 
 from exporter.errors import UserError
 from exporter.gitops import files
-from exporter.gitops.rewrite import rewrite
 from exporter.kube.fields import FieldEdit, ObjectEdit, ObjectName
-from tests.support.manifests import WEB, contents, deployment, resize, save, write
+from tests.support.manifests import WEB, contents, deployment, resize, rewrite, save, write
 from tests.support.objects import cpu, hpa
 
 

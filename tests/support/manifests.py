@@ -1,12 +1,15 @@
 """Folders of manifests, and edits of them."""
 
 import subprocess
+from contextlib import nullcontext
 
 import yaml
 
 from exporter.gitops import files
-from exporter.gitops.rewrite import rewrite
+from exporter.gitops.owners import InCluster
+from exporter.gitops.rewrite import Rewriter
 from exporter.kube.fields import FieldEdit, Item, ObjectEdit, ObjectName
+from exporter.kube.live import parse_live
 from tests.support.programs import require
 
 WEB = ObjectName("Deployment", "shop", "web")
@@ -52,9 +55,17 @@ def contents(folder):
     return {str(path.relative_to(folder)): path.read_bytes().decode(errors="replace") for path in paths}
 
 
-def write(path, *group, known=()):
+def rewrite(path, groups, known=(), live=(), deployed_from=None):
+    """`live` are the objects that the API server has."""
+    objects = {each.name: each for each in (parse_live(each["kind"], each) for each in live)}
+    names = {*known, *objects, *(edit.name for group in groups for edit in group)}
+    cluster, silent = InCluster(names, objects), lambda *_: nullcontext(lambda _: None)
+    return Rewriter(path, groups, cluster, deployed_from, silent).rewrite(group[0].name for group in groups)
+
+
+def write(path, *group, **more):
     """Applies one group of edits, and gives its outcome."""
-    result = rewrite(path, [group], {*known, *(edit.name for edit in group)})
+    result = rewrite(path, [group], **more)
     files.replace_all(result.texts)
     return result.outcomes[group[0].name]
 

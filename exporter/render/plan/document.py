@@ -2,9 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-import yaml
-
-from exporter import patches
 from exporter.advice.change import (
     LEAST_CHANGE_CORES,
     LEAST_CHANGE_SHARE,
@@ -29,6 +26,7 @@ def document(
     core_price: float | None,
     warnings: Sequence[str],
     written: Mapping[ObjectName, Written],
+    helm_values: Mapping[ObjectName, str],
 ) -> PlanDocument:
     policy, steps, several = reader.policy, reader.steps, len(reader.fleet.clusters) > 1
     rules = PlanRules(
@@ -44,7 +42,7 @@ def document(
         min_fall_ratio=LEAST_FALL_SHARE,
         core_price=core_price,
     )
-    workloads = (_workload(each, written, with_cluster=several) for each in changes)
+    workloads = (_workload(each, written, helm_values, with_cluster=several) for each in changes)
     return PlanDocument(
         SCHEMA_VERSION,
         steps.window,
@@ -57,7 +55,13 @@ def document(
     )
 
 
-def _workload(change: Change, files: Mapping[ObjectName, Written], *, with_cluster: bool) -> PlannedWorkload:
+def _workload(
+    change: Change,
+    files: Mapping[ObjectName, Written],
+    helm_values: Mapping[ObjectName, str],
+    *,
+    with_cluster: bool,
+) -> PlannedWorkload:
     workload, written = change.workload, files.get(change.workload.manifest_name) if change.resizes else None
     containers = {name: _container(each, change) for name, each in change.sizings.items()}
     return PlannedWorkload(
@@ -80,7 +84,7 @@ def _workload(change: Change, files: Mapping[ObjectName, Written], *, with_clust
         autoscalers=tuple(autoscalers.planned(change)),
         obstacles=tuple(dict.fromkeys(obstacles.sentence(each, change) for each in change.obstacles)),
         notes=tuple(reasons.notes_on(change)),
-        helm_values=_helm_values(change) if written and written.left_alone else None,
+        helm_values=helm_values.get(workload.manifest_name) if written else None,
         written=written,
     )
 
@@ -127,20 +131,3 @@ def _container(sizing: Sizing, change: Change) -> PlannedContainer:
         may_starve_others=sizing.may_starve_others,
         request_if_burstable_cores=sizing.request_if_burstable,
     )
-
-
-def _helm_values(change: Change) -> str:
-    """Charts differ, so this follows the one that `helm create` makes."""
-    blocks = []
-    for sizing in change.resizes:
-        fields = [(edit.path, edit.value) for edit in patches.pod_edits(change, [sizing])]
-        values = (
-            {"podAnnotations": {path[-1]: value for path, value in fields}}
-            if fields[0][0][0] == "metadata"
-            else {"resources": {path[-2]: {"cpu": value} for path, value in fields}}
-        )
-        whose = f"container {sizing.container}" if sizing.container else "the pod"
-        blocks.append(f"# {whose!a}\n".replace("'", "") + yaml.safe_dump(values, sort_keys=False))
-    for percent in (percent for each in change.scalings for percent in each.moved.values()):
-        blocks.append(yaml.safe_dump({"autoscaling": {"targetCPUUtilizationPercentage": percent}}))
-    return "".join(blocks)

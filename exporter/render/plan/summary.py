@@ -5,12 +5,18 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from exporter import words
-from exporter.api.plan import PlanDocument, PlannedAutoscaler, PlannedContainer, PlannedWorkload
+from exporter.api.plan import PlanDocument, PlannedAutoscaler, PlannedContainer, PlannedWorkload, Proof
 from exporter.render import unmeasured
 from exporter.render.plan.reasons import cores
 from exporter.units import format_cores
 from exporter.words import counted, span
 
+_MOST_NAMED = 30
+_PROOFS: dict[Proof, str] = {
+    "built": "A build before and after proved that only the planned fields change",
+    "matched": "The chart or base is not on disk, so the key was matched against the cluster",
+    "marked": "A marked line was edited",
+}
 _UNCHANGED = {
     "not_running": "with no pod running",
     "too_little_history": "with too little history",
@@ -197,6 +203,14 @@ def left_alone(plan: PlanDocument) -> list[tuple[PlannedWorkload, str]]:
 
 def written_files(plan: PlanDocument) -> list[str]:
     return sorted({file for each in plan.workloads if each.written for file in each.written.files})
+
+
+def proofs(plan: PlanDocument) -> Iterator[str]:
+    """Those that no build has proved are named, as they deserve a closer review."""
+    for proof, how in _PROOFS.items():
+        if names := [name(each) for each in plan.workloads if each.written and each.written.proof == proof]:
+            which = "" if proof == "built" else f": {words.some_of(names, _MOST_NAMED)}"
+            yield f"{how} for {counted(len(names), 'workload')}{which}."
 
 
 def differences(plan: PlanDocument) -> Iterator[str]:

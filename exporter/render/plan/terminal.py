@@ -45,9 +45,10 @@ def _files(plan: PlanDocument, verb: str, width: int) -> Iterator[Text]:
     names = summary.written_files(plan)
     yield Text(f"{verb} {counted(len(names), 'file')}", "bold")
     yield from (Text(f"  {printable(name)}") for name in names)
+    yield from wrapped(summary.proofs(plan), width)
     yield from wrapped(summary.differences(plan), width, "yellow")
     if left := summary.left_alone(plan):
-        yield from (Text(), Text("Left alone, with the values for a Helm chart", "bold"))
+        yield from (Text(), Text("Left alone", "bold"))
     for workload, why in left:
         yield from wrapped([f"{summary.name(workload)}: {why}."], width)
         yield from (Text(f"    {line}", "dim") for line in (workload.helm_values or "").splitlines())

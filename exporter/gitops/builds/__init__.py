@@ -1,0 +1,1 @@
+"""What a repository deploys, as the user's own `helm` and `kustomize` build it."""

@@ -1,0 +1,93 @@
+"""Builds the repository with the edits, and finds every difference that was not planned."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+from exporter.gitops.builds.builder import Units, is_declaration
+from exporter.gitops.builds.repository import Repository
+from exporter.gitops.builds.units import Texts, Unit, UnitKey
+from exporter.kube.fields import FieldPath, ObjectName, Value, dotted, is_same, leaves
+
+Planned = Mapping[tuple[UnitKey, ObjectName | None, FieldPath], Value]  # a name of None is a release's values
+
+
+class Difference(NamedTuple):
+    unit: Unit
+    index: int | None = None  # of an object, or of the values after them. None is the build as a whole.
+    name: ObjectName | None = None
+    path: FieldPath = ()
+    value: object = None  # the new one, or what went wrong
+
+    @property
+    def place(self) -> tuple[Unit, int | None, FieldPath]:
+        return self.unit, self.index, self.path
+
+    @property
+    def step(self) -> str:
+        return "correct that" if self.index is None else "set its CPU in a place that nothing else reads"
+
+    def __str__(self) -> str:
+        if self.index is None:
+            return str(self.value)
+        whose = f"{self.name.kind} {self.name.name}".strip() if self.name else "the values"
+        return f"an edit would also change `{dotted(self.path)}` of {whose} in {self.unit.label}"
+
+
+def unplanned(repository: Repository, texts: Texts, after: Units, planned: Planned) -> list[Difference]:
+    def is_planned(each: Difference) -> bool:
+        key = each.unit.key, each.name, each.path
+        return key in planned and is_same(planned[key], each.value)
+
+    found = [
+        each
+        for each in _differences(repository, after, lambda unit: _is_edited(unit, texts))
+        if not is_planned(each)
+    ]
+    if doubted := {each.unit for each in found if each.path[-1:] != ("cpu",) and each.index is not None}:
+        # What differs between two builds of the same files is random, or follows the clock.
+        again = repository.builder.build(
+            repository.roots, {}, again={above.key for each in doubted for above in each.lineage}
+        )
+        noise = {each.place for each in _differences(repository, again, lambda _: False)}
+        found = [each for each in found if each.place not in noise]
+    return found
+
+
+def _is_edited(unit: Unit, texts: Texts) -> bool:
+    return not texts.keys().isdisjoint(unit.recipe.files)
+
+
+def _differences(
+    repository: Repository, after: Units, is_edited: Callable[[Unit], bool]
+) -> Iterator[Difference]:
+    # A declaration and a ConfigMap of values are judged by what they deploy.
+    inputs = {
+        id(each) for units in (repository.units, after) for unit in units.values() for each in unit.inputs
+    }
+
+    def parts(unit: Unit) -> list[tuple[ObjectName | None, object]]:
+        objects = (each for each in unit.output.objects if not (is_declaration(each) or id(each) in inputs))
+        return [
+            *((each.name, each.data) for each in objects),
+            (None, unit.output.is_partial and unit.output.values),
+        ]
+
+    for old in repository.deployed:
+        if not (new := after.get(old.key)):
+            yield Difference(old, value=f"{old.label} would no longer be deployed")
+        elif (problem := new.output.problem or old.output.problem) and (
+            is_edited(old) or old.recipe != new.recipe
+        ):
+            yield Difference(old, value=f"that cannot be proved, as {problem.why}")
+        elif new.output is not old.output:
+            before, now = parts(old), parts(new)
+            if len(before) != len(now):
+                yield Difference(old, value=f"an edit would add or remove an object in {old.label}")
+                continue
+            for index, ((name, one), (_, other)) in enumerate(zip(before, now, strict=True)):
+                was, has = (dict(leaves(each)) if one != other else {} for each in (one, other))
+                changed = (path for path in was | has if was.get(path) != has.get(path))
+                yield from (Difference(old, index, name, path, has.get(path)) for path in changed)
+    for new in (each for key, each in after.items() if key not in repository.units and each.parent):
+        if new.parent and (parent := repository.units.get(new.parent.key)):
+            yield Difference(parent, value=f"an edit would also deploy {new.label}")
