@@ -100,7 +100,7 @@ def recommend(source: history.HistoryOptions, chosen: PlanOptions) -> None:
     around its workload, and is bounded or withheld where it would do harm. It never changes the cluster.
     """
     from exporter.answers.plan import make_plan
-    from exporter.gitops import delivery, files
+    from exporter.gitops import delivery, files, transaction
     from exporter.gitops.rewrite import Rewrite
     from exporter.render.plan.document import document
     from exporter.render.terminal import console
@@ -118,6 +118,8 @@ def recommend(source: history.HistoryOptions, chosen: PlanOptions) -> None:
     rewrite = Rewrite()
     if edits_files and (fleet.scope.prometheus.is_partial or fleet.merged_by):
         raise UserError(f"No manifest was edited: {fleet.warnings[0].rstrip('.')}", "Fix that, and try again")
+    destination = chosen.write or chosen.output or Path()
+    warnings += transaction.recover(destination, dry_run=chosen.dry_run) if edits_files else []
     if chosen.write:
         rewrite = delivery.in_place(changes, chosen.write)
     elif edits_files and chosen.output:
@@ -129,7 +131,7 @@ def recommend(source: history.HistoryOptions, chosen: PlanOptions) -> None:
         for file, text in rewrite.texts.items():
             click.echo(files.diff(file, text).encode(errors="surrogateescape"), nl=False)
     else:
-        files.replace_all(rewrite.texts)
+        transaction.replace_all(destination, rewrite.texts)
     _show(plan, changes, reader, chosen)
 
 

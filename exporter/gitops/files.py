@@ -1,12 +1,10 @@
-"""Reads the YAML files under a path, and replaces them atomically."""
+"""Reads the YAML files under a path."""
 
 import codecs
 import difflib
 import os
 import re
-import shutil
-import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -80,34 +78,6 @@ class Folder:
         if not path.is_relative_to(self._root):
             return File(name, path, text, encoding, f"it is outside {self._given}")
         return File(name, path, text, encoding, None if os.access(path, os.W_OK) else "it is read-only")
-
-
-def replace_all(texts: Mapping[File, str]) -> None:
-    """Every new text is on disk before the first file is replaced, so a full disk changes nothing."""
-    drafts: dict[File, str] = {}
-    try:
-        for file, text in texts.items():
-            if not file.text:  # a new one
-                file.path.parent.mkdir(parents=True, exist_ok=True)
-                file.path.touch()
-            if file.path.read_bytes() != file.encoded(file.text):
-                raise UserError(f"{file.name} changed while it was being edited", "Run the command again")
-            descriptor, drafts[file] = tempfile.mkstemp(prefix=".throttlescope-", dir=file.path.parent)
-            with open(descriptor, "wb") as draft:
-                draft.write(file.encoded(text))
-                draft.flush()
-                os.fsync(descriptor)
-            shutil.copymode(file.path, drafts[file])
-        for file in texts:
-            os.replace(drafts[file], file.path)
-            del drafts[file]
-    except OSError as error:
-        raise UserError(
-            f"Cannot write {file.name}: {error.strerror}", "Check the free space and the folder's permissions"
-        ) from None
-    finally:
-        for leftover in drafts.values():
-            os.unlink(leftover)
 
 
 def diff(file: File, text: str) -> str:

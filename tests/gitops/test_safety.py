@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from exporter.errors import UserError
-from exporter.gitops import files
+from exporter.gitops import files, transaction
 from exporter.gitops.rewrite import rewrite
 from exporter.kube.fields import FieldEdit, ObjectEdit, ObjectName
 from tests.support.manifests import WEB, contents, deployment, resize, save, write
@@ -108,7 +108,7 @@ def test_a_file_that_changed_meanwhile_stops_every_write(tmp_path):
     texts = rewrite(tmp_path, [[resize()], [resize(target=api)]], [WEB, api]).texts
     save(tmp_path, {"b.yaml": "new"})
     with pytest.raises(UserError, match="changed while"):
-        files.replace_all(texts)
+        transaction.replace_all(tmp_path, texts)
     assert contents(tmp_path) == {"a.yaml": deployment(), "b.yaml": "new"}
 
 

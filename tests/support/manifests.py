@@ -4,7 +4,7 @@ import subprocess
 
 import yaml
 
-from exporter.gitops import files
+from exporter.gitops import transaction
 from exporter.gitops.rewrite import rewrite
 from exporter.kube.fields import FieldEdit, Item, ObjectEdit, ObjectName
 from tests.support.programs import require
@@ -55,7 +55,7 @@ def contents(folder):
 def write(path, *group, known=()):
     """Applies one group of edits, and gives its outcome."""
     result = rewrite(path, [group], {*known, *(edit.name for edit in group)})
-    files.replace_all(result.texts)
+    transaction.replace_all(path, result.texts)
     return result.outcomes[group[0].name]
 
 
