@@ -109,3 +109,10 @@ def test_a_workload_that_is_scaled_to_zero_is_sized_from_its_history(commands):
 def test_a_workload_that_was_deleted_is_not_sized(commands, cluster):
     cluster.objects = [each for each in cluster.objects if each["kind"] != "Deployment"]
     assert commands.recommend().changes == {}
+
+
+@given(stalled=alone(STALLED))
+def test_write_first_clears_what_a_killed_run_left(commands, manifests):
+    save(manifests, {".throttlescope-journal": '{"files": [], "folders": []}'})
+    commands.recommend("--write", manifests)
+    assert [each.name for each in manifests.iterdir()] == ["Deployment.yaml"]
