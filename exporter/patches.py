@@ -110,12 +110,17 @@ def target_patch(change: Change, hpa: Hpa, metric: HpaMetric, percent: int) -> l
     if scaled and (index := scaled.trigger_index(metric)) is not None:
         at = f"/spec/triggers/{index}"
         return [step("test", f"{at}/type", "cpu"), step("add", f"{at}/metadata/value", str(percent))]
-    at = f"/spec/metrics/{metric.index}/{_source(metric)}"
-    return (
-        None
-        if hpa.owner
-        else [step("test", f"{at}/name", "cpu"), step("add", f"{at}/target/averageUtilization", percent)]
-    )
+    return None if hpa.owner else metric_patch(metric.index, metric.container, percent)
+
+
+def metric_patch(index: int, container: str | None, percent: int) -> list[Json]:
+    at = f"/spec/metrics/{index}/{_source(container)}"
+    whose = [step("test", f"{at}/container", container)] if container else []
+    return [
+        step("test", f"{at}/name", "cpu"),
+        *whose,
+        step("add", f"{at}/target/averageUtilization", percent),
+    ]
 
 
 def step(operation: str, path: str, value: object) -> Json:
@@ -137,7 +142,7 @@ def _of_target(hpa: Hpa, metric: HpaMetric, percent: int) -> Iterator[FieldEdit]
         trigger = Item((("type", "cpu"), ("metadata.containerName", metric.container)))
         yield FieldEdit(("spec", "triggers", trigger, "metadata", "value"), str(metric.target), str(percent))
         return
-    source = _source(metric)
+    source = _source(metric.container)
     item = Item(
         (
             (f"{source}.name", "cpu"),
@@ -153,8 +158,8 @@ def _of_target(hpa: Hpa, metric: HpaMetric, percent: int) -> Iterator[FieldEdit]
         yield FieldEdit(short, metric.target, percent, api_version="autoscaling/v1")
 
 
-def _source(metric: HpaMetric) -> str:
-    return "containerResource" if metric.container else "resource"
+def _source(container: str | None) -> str:
+    return "containerResource" if container else "resource"
 
 
 def _text(cores: float | None) -> str | None:

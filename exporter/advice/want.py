@@ -94,7 +94,7 @@ def action(workload: Workload, name: str | None) -> Action:
 
 def _skipped(workload: Workload, name: str | None) -> Skipped | None:
     policy, container, load = workload.policy, workload.pod.container(name), workload.loads.get(name)
-    if workload.is_gone:
+    if workload.is_gone or workload.is_canary:
         return "not_running"
     if container and not container.is_long_running and not (policy.is_brief and load and load.needs_more):
         return "init_container"

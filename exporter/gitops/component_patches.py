@@ -1,7 +1,7 @@
 """A change as the patches of a Kustomize Component."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from exporter import patches
@@ -12,7 +12,9 @@ from exporter.kube.model import Json
 
 # For any other kind Kustomize replaces the list of containers, in place of merging it.
 _MERGED_VERSIONS = ("v1", "apps/v1", "batch/v1")
-_DEFAULT_PERCENT = 80
+
+# The names in `containers` and in `initContainers`. A list that is not known is left out.
+Containers = Mapping[str, Collection[str]]
 
 
 class Patch(NamedTuple):
@@ -29,11 +31,15 @@ def objection(change: Change) -> str | None:
     initial = {each.name for each in pod.containers if each.written_in == "initContainers"}
     if not _order(change) and len(initial) > 1 and any(each.container in initial for each in change.resizes):
         return "a patch could reorder its init containers; pass --kubeconfig, or use --write"
-    for each in change.scalings:
-        if (owner := each.hpa.owner) and not all(
-            patches.target_patch(change, each.hpa, *pair) for pair in each.moved.items()
-        ):
+    for each in filter(lambda each: each.moved, change.scalings):
+        owner = each.hpa.owner
+        if owner and not all(patches.target_patch(change, each.hpa, *pair) for pair in each.moved.items()):
             return f"its HPA's target must change too, and {owner.kind} {owner.name} sets that"
+        if each.hpa.states_no_metric and not owner:
+            return (
+                f"HPA {each.hpa.name} states no metric, and a patch that adds one would hide any later ones; "
+                "add its CPU metric to its manifest"
+            )
     return None
 
 
@@ -41,21 +47,30 @@ def patches_of(change: Change) -> Iterator[Patch]:
     workload, *_ = patches.edits(change)
     body = patches.manifest(workload.name, patches.merge_patch(workload.fields, _order(change)))
     yield Patch(workload.name, body["apiVersion"], body)
-    for each in change.scalings:
+    for each in filter(lambda each: each.moved, change.scalings):
         hpa, name = each.hpa, patches.autoscaler_name(each.hpa)
-        for metric, percent in each.moved.items():
-            steps = patches.target_patch(change, hpa, metric, percent) or []
-            if len(hpa.metrics) == 1 and not (metric.container or hpa.scaled_object):
-                # The manifest may leave this metric to the default, or be of the older version.
-                only = {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": percent}}
-                if metric.target == _DEFAULT_PERCENT:
-                    steps = [patches.step("add", "/spec/metrics", [{"type": "Resource", "resource": only}])]
-                yield Patch(
-                    name,
-                    "autoscaling/v1",
-                    [patches.step("add", "/spec/targetCPUUtilizationPercentage", percent)],
-                )
-            yield Patch(name, "keda.sh/v1alpha1" if hpa.scaled_object else "autoscaling/v2", steps)
+        # All its targets, as this takes the place of an earlier patch, whose positions may be stale.
+        steps = [
+            step for pair in each.targets.items() for step in patches.target_patch(change, hpa, *pair) or ()
+        ]
+        yield Patch(name, "keda.sh/v1alpha1" if hpa.scaled_object else "autoscaling/v2", steps)
+        if len(hpa.metrics) == 1 and not (hpa.metrics[0].container or hpa.scaled_object):
+            # The manifest may be of the older version.
+            step = patches.step("add", "/spec/targetCPUUtilizationPercentage", each.moved[hpa.metrics[0]])
+            yield Patch(name, "autoscaling/v1", [step])
+
+
+def containers_of(plan: Iterable[Change]) -> dict[ObjectName, Containers]:
+    found: dict[ObjectName, Containers] = {}
+    for change in plan:
+        workload = change.workload
+        if order := _order(change):
+            found[workload.manifest_name] = {"initContainers": [], **order}
+        elif workload.replicas and not (workload.kind.is_job or workload.is_canary):
+            # Series show no init container, and in a sandbox none at all.
+            if names := [each.name for each in workload.pod.containers if each.name]:
+                found[workload.manifest_name] = {"containers": names}
+    return found
 
 
 def _order(change: Change) -> dict[str, list[str]]:

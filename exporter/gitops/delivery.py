@@ -7,7 +7,7 @@ from exporter import patches
 from exporter.advice.change import Change
 from exporter.api.plan import Written
 from exporter.gitops import component
-from exporter.gitops.component_patches import objection, patches_of
+from exporter.gitops.component_patches import containers_of, objection, patches_of
 from exporter.gitops.rewrite import Rewrite, rewrite
 from exporter.kube.fields import ObjectName
 
@@ -22,7 +22,7 @@ def as_component(plan: Sequence[Change], folder: Path) -> Rewrite:
         objections = {each.workload.manifest_name: objection(each) for each in changes}
         taken = (each for each in changes if not objections[each.workload.manifest_name])
         texts = component.updated(
-            folder, (patch for each in taken for patch in patches_of(each)), _known(plan)
+            folder, (patch for each in taken for patch in patches_of(each)), _known(plan), containers_of(plan)
         )
         files = tuple(file.name for file in texts)
         return Rewrite(texts, {name: Written(() if why else files, why) for name, why in objections.items()})

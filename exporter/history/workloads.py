@@ -16,6 +16,7 @@ from exporter.history.reader import FleetReader
 from exporter.history.scope import Scope
 from exporter.history.usage import MOST_POINTS, UsageReader, points_of
 from exporter.history.usage_chart import UsageCharts
+from exporter.kube import flagger
 from exporter.kube.cluster import Cluster
 from exporter.kube.kinds import WorkloadName
 from exporter.kube.model import Pod
@@ -39,6 +40,7 @@ class WorkloadReader:
         self.fleet, self.cluster, self.policy = fleet, cluster, policy.over(fleet.scope.seconds)
         self.charts: UsageCharts | None = None  # filled in if a caller sets it
         self.coverage = Coverage(fleet, cluster)
+        self._names = set(fleet.names)
         self._doubts: dict[WorkloadName, float] = {}  # with the most that a container can have been stalled
 
     @cached_property
@@ -96,8 +98,9 @@ class WorkloadReader:
         loads = {name: each.load for name, each in limits.items() if name is None or name in pod.amounts}
         replicas = replicas_of(history, pod, around, scope.end)
         unseen = self.coverage.count_unseen(history, around)
+        peak, primary = peak_of(usage), self._primary_of(history.name)
         workload = Workload(
-            history.name, pod, loads, replicas, policy, around, peak_of(usage), history.rests_on, unseen
+            history.name, pod, loads, replicas, policy, around, peak, history.rests_on, unseen, primary
         )
         counted = [each.assessment.throttling for each in loads.values() if each.assessment.may_be_stalled]
         if counted and not (
@@ -105,3 +108,7 @@ class WorkloadReader:
         ):
             self._doubts[history.name] = max(each.most_stall_ratio for each in counted if each)
         return Judged(workload, history, limits)
+
+    def _primary_of(self, name: WorkloadName) -> str | None:
+        primary = flagger.primary_of(name.workload_kind, name.workload)
+        return primary if primary and name._replace(workload=primary) in self._names else None

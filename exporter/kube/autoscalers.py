@@ -1,12 +1,13 @@
 """HorizontalPodAutoscalers, KEDA's ScaledObjects and VerticalPodAutoscalers."""
 
+import json
 import re
 from functools import cached_property
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AliasChoices, AliasPath, Field, JsonValue, model_validator
+from pydantic import AliasChoices, AliasPath, BeforeValidator, Field, JsonValue, model_validator
 
-from exporter.kube.model import SIDES, Side
+from exporter.kube.model import SIDES, Json, Side
 from exporter.kube.shapes import KubeShape, Namespaced, Reference, Thousandths, at
 
 Unit = Literal["Utilization", "AverageValue", "Value"]
@@ -79,6 +80,22 @@ class _Condition(KubeShape):
 _DEFAULT_METRIC = {"type": "Resource", "resource": {"name": "cpu", "target": {"averageUtilization": 80}}}
 
 
+def _states_no_metric(metadata: Json) -> bool:
+    """The API server fills in the default metric, so only its record of what was applied can tell."""
+    try:
+        applied = [
+            (each["apiVersion"], "f:metrics" in each["fieldsV1"]["f:spec"])
+            for each in metadata.get("managedFields") or ()
+            if each["operation"] == "Apply" and "f:spec" in each["fieldsV1"]
+        ]
+        if not applied:
+            last = json.loads(metadata["annotations"]["kubectl.kubernetes.io/last-applied-configuration"])
+            applied = [(last["apiVersion"], bool(last["spec"].get("metrics")))]
+    except (KeyError, TypeError, AttributeError, ValueError, RecursionError):
+        return False
+    return not any(has_metrics or version == "autoscaling/v1" for version, has_metrics in applied)
+
+
 class Hpa(Namespaced):
     workload: Annotated[Reference, at("spec", "scaleTargetRef")]
     min_replicas: Annotated[int, at("spec", "minReplicas")] = 1
@@ -92,6 +109,8 @@ class Hpa(Namespaced):
     conditions: Annotated[tuple[_Condition, ...], at("status", "conditions")] = ()
     stated: Annotated[tuple[_Entry, ...] | None, at("spec", "metrics")] = None
     readings: Annotated[tuple[_Entry, ...] | None, at("status", "currentMetrics")] = None
+    # Its manifest is known to be of autoscaling/v2, and to have no list of metrics.
+    states_no_metric: Annotated[bool, BeforeValidator(_states_no_metric), at("metadata")] = False
 
     @model_validator(mode="after")
     def _has_usable_metrics(self) -> Self:

@@ -12,6 +12,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from exporter.errors import UserError
+from exporter.kube import flagger
 from exporter.kube.autoscalers import Hpa, ScaledObject, Vpa
 from exporter.kube.client import Api, ApiError
 from exporter.kube.kinds import HPA, VPA, WorkloadName, kind_of
@@ -76,7 +77,7 @@ class Cluster:
             placement=(of_template or of_pod) if kind == "DaemonSet" else (of_pod or of_template),
             pod_memory_bytes=running.memory_bytes,
             namespace_annotations=self._annotations.get(namespace, {}),
-            hpas=hpas,
+            hpas=tuple(flagger.as_in_git(each, self.hpas[namespace], scaled) for each in hpas),
             shared_hpas=tuple(self._shared_hpas(namespace).get((kind, workload), ())),
             scaled_objects=scaled,
             vpas=tuple(each for each in self.vpas.get(namespace, ()) if each.workload.key in names),
@@ -108,6 +109,12 @@ class Cluster:
         if found and (reference := found.spec.workload_ref):
             holder = self._manifests(reference.kind).get((namespace, reference.name))
             return found.with_template_of(holder) if holder else found
+        if found and (original := flagger.original_of(name, found.owners)):
+            canary = self._manifests(kind).get((namespace, original))
+            return found.promoted_from(canary) if canary else found
+        primary = self._manifests(kind).get((namespace, flagger.primary_of(kind, name) or ""))
+        if found and primary and flagger.original_of(primary.name, primary.owners):
+            return replace(found, is_only_a_template=True)
         is_referred_to = found and kind == "Deployment" and (namespace, name) in self._templates_of_rollouts
         return replace(found, is_only_a_template=True) if found and is_referred_to else found
 

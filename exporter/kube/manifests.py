@@ -45,8 +45,8 @@ class Manifest:
     managers: origins.Managers
     template: Pod | None = None
     placement: Placement | None = None
-    template_in: Reference | None = None  # the Deployment that holds a Rollout's template
-    is_only_a_template: bool = False  # it is such a Deployment
+    template_in: Reference | None = None  # what holds the template of a Rollout, or of Flagger's primary
+    is_only_a_template: bool = False  # it is such a holder
 
     @property
     def rolls_out(self) -> bool:
@@ -79,6 +79,16 @@ class Manifest:
             template=other.template,
             placement=other.placement,
             template_in=self.spec.workload_ref,
+        )
+
+    def promoted_from(self, canary: "Manifest") -> "Manifest":
+        """It keeps its own placement, as Flagger stops a DaemonSet with a selector that no node matches."""
+        return replace(
+            self,
+            annotations=self.annotations | canary.annotations,
+            managers=canary.managers,
+            template=canary.template,
+            template_in=Reference(kind=canary.kind, name=canary.name),
         )
 
 

@@ -34,6 +34,7 @@ class Workload:
     peak: Peak | None = None
     rests_on: RestsOn = "agents"
     unseen_pods: int = 0  # that run, and of which its history has no figures
+    primary: str | None = None  # another workload, with the name that Flagger would give to its copy
 
     @property
     def kind(self) -> Kind:
@@ -81,6 +82,12 @@ class Workload:
         seen = max((load.use.most_replicas for load in self.loads.values() if load.use), default=1)
         most = max((hpa.max_replicas for hpa in self.surroundings.hpas), default=0 if self.pods else seen)
         return max(0, min(max(seen, len(self.pods) + 1), most) - len(self.pods))
+
+    @property
+    def is_canary(self) -> bool:
+        """Flagger's, whose use says nothing of the primary's. Without its manifest, only names can tell."""
+        manifest = self.surroundings.manifest
+        return bool(self.primary) and (manifest is None or manifest.is_only_a_template)
 
     @property
     def is_gone(self) -> bool:

@@ -101,7 +101,7 @@ def _container(sizing: Sizing, change: Change) -> PlannedContainer:
         wanted_limit_cores=sizing.wanted.limit_cores,
         request_reason=sizing.request_reason,
         limit_reason=sizing.limit_reason,
-        reason=reasons.reason(sizing, change.workload.policy),
+        reason=reasons.reason(sizing, change.workload),
         usage_cores=use.sized if use else None,
         median_usage_cores=use.median if use else None,
         peak_usage_cores=use.peak if use else None,

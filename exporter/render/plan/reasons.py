@@ -6,6 +6,7 @@ from exporter import words
 from exporter.advice.change import Change, Sizing
 from exporter.render import obstacles, unmeasured
 from exporter.workload.policy import Policy
+from exporter.workload.workload import Workload
 
 _SKIPPED = {
     "not_running": "No pod of it runs now.",
@@ -24,7 +25,12 @@ def cores(amount: float | None) -> str:
     return text if text.endswith("m") else f"{text} core{'s' * (text != '1')}"
 
 
-def reason(sizing: Sizing, policy: Policy) -> str:
+def reason(sizing: Sizing, workload: Workload) -> str:
+    policy = workload.policy
+    if workload.is_canary and workload.surroundings.manifest:
+        return f"It is Flagger's canary, so its manifest is sized from the use of {workload.primary}."
+    if workload.is_canary:
+        return f"It may be Flagger's canary of {workload.primary}, so it is not sized from its own use."
     if skipped := _SKIPPED.get(sizing.limit_reason):
         return skipped
     return " ".join(filter(None, (_of_limit(sizing, policy), _of_request(sizing, policy))))
@@ -130,6 +136,8 @@ def notes_on(change: Change) -> Iterator[str]:
                 f"{cores(burstable)}, which is {less} less in all."
             )
     yield from (text for _, text in obstacles.cautions(change))
+    if change.workload.is_canary and not change.workload.surroundings.is_read:
+        yield f"Pass --kubeconfig to tell whether its manifest is to be sized from {change.workload.primary}."
     if not change.sizings:
         yield "Its containers are not visible on the node, as in a sandbox, so they are not sized."
     if change.needs_room_from:

@@ -1,11 +1,16 @@
 """Runs the commands on a scene, and reads their answers in one form."""
 
+import io
+import json
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
+from unittest import mock
 
 import pytest
 
+from exporter.api.document import write_json
+from exporter.cli import recommend
 from exporter.cli.main import throttlescope
 from tests.support.scenes import NAMESPACE, Histories, Scene, Workload
 
@@ -125,6 +130,14 @@ class Commands:
     def recommend(self, *options, name="web"):
         return Answer.of_plan(self.scene.workload(name), self._run("recommend", *options))
 
+    def recommend_into(self, component):
+        """The JSON of such a run is not printed, so it is taken on its way there."""
+        with mock.patch.object(recommend, "_show") as show:
+            self._run("recommend", "--format=kustomize", "--output", component, as_json=False)
+        text = io.StringIO()
+        write_json(show.call_args.args[0], text)
+        return Answer.of_plan(self.scene.workload("web"), json.loads(text.getvalue()))
+
     def recommend_alone(self, name):
         plan = self._run("recommend", "-n", NAMESPACE, only=f",workload={name}")
         return Answer.of_plan(self.scene.workload(name), plan)
@@ -137,7 +150,7 @@ class Commands:
     def report(self):
         return {each["workload"]: each for each in self._run("report")["workloads"]}
 
-    def _run(self, *arguments, time="--end", only=""):
+    def _run(self, *arguments, time="--end", only="", as_json=True):
         options = {
             "--prometheus": self._past.url,
             time: self._past.histories.end,
@@ -146,4 +159,5 @@ class Commands:
             "--kubeconfig": self.kubeconfig,
         }
         passed = (f"{option}={value}" for option, value in options.items() if value)
-        return self._in_process(throttlescope, *arguments, *passed, "--json").document
+        done = self._in_process(throttlescope, *arguments, *passed, *["--json"] * as_json)
+        return done.document if as_json else done
