@@ -24,6 +24,7 @@ class Cluster:
         self.ports = {}  # by a pod's name: the loopback port that stands for it, or a status to refuse with
         self.allows = lambda resource, namespace: True
         self.served = ["pods", "pods/resize"]
+        self.groups = set()  # that discovery lists
         self.requests = []
         self.refusals = []  # for the next requests: a status and its headers
         self.pings = 0
@@ -75,6 +76,8 @@ class Cluster:
             return web.Response(status=status, headers=headers)
         if request.path == "/api/v1":
             return web.json_response({"resources": [{"name": name} for name in self.served]})
+        if request.path.rpartition("/")[0].removeprefix("/apis/") in self.groups:
+            return web.json_response({"resources": []})
         if not (path := _PATH.fullmatch(request.path)):
             return _status(404, "the server could not find the requested resource")
         resource = "/".join(filter(None, (path["plural"], path["part"])))
