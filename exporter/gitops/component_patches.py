@@ -64,12 +64,12 @@ def containers_of(plan: Iterable[Change]) -> dict[ObjectName, Containers]:
     found: dict[ObjectName, Containers] = {}
     for change in plan:
         workload = change.workload
+        names = [each.name for each in workload.pod.containers if each.name]
         if order := _order(change):
             found[workload.manifest_name] = {"initContainers": [], **order}
-        elif workload.replicas and not (workload.kind.is_job or workload.is_canary):
+        elif names and workload.replicas and not (workload.kind.is_job or workload.is_canary):
             # Series show no init container, and in a sandbox none at all.
-            if names := [each.name for each in workload.pod.containers if each.name]:
-                found[workload.manifest_name] = {"containers": names}
+            found[workload.manifest_name] = {"containers": names}
     return found
 
 
