@@ -8,7 +8,7 @@ from exporter.advice.change import Change
 from exporter.api.plan import Written
 from exporter.gitops import component
 from exporter.gitops.builds.builder import Progress
-from exporter.gitops.component_patches import objection, patches_of
+from exporter.gitops.component_patches import containers_of, objection, patches_of
 from exporter.gitops.owners import InCluster
 from exporter.gitops.rewrite import Rewrite, Rewriter
 from exporter.history.workloads import WorkloadReader
@@ -34,7 +34,10 @@ def as_component(plan: Sequence[Change], cluster: InCluster, folder: Path) -> Re
         objections = {each.workload.manifest_name: objection(each) for each in changes}
         taken = (each for each in changes if not objections[each.workload.manifest_name])
         texts = component.updated(
-            folder, (patch for each in taken for patch in patches_of(each)), cluster.names
+            folder,
+            (patch for each in taken for patch in patches_of(each)),
+            cluster.names,
+            containers_of(plan),
         )
         files = tuple(file.name for file in texts)
         return Rewrite(texts, {name: Written(() if why else files, why) for name, why in objections.items()})

@@ -52,7 +52,7 @@ class Attempt(NamedTuple):
 @dataclass(eq=False)
 class Goal:
     name: ObjectName
-    field: FieldEdit
+    edit: FieldEdit
     marker: str | None
     proof: Proof
     owner: Owner | None  # None if no build can show it
@@ -81,10 +81,10 @@ class Goal:
             return True
         data, path = unit.output.values, self.key or ()
         if built := self.owner.built:
-            data, path = unit.output.named.get(built.name), self.field.path
+            data, path = unit.output.named.get(built.name), self.edit.path
         # Kubernetes reads a null amount as zero.
         is_there = path[-1] in mapping_at(data, *path[:-1])
-        return is_same(value_at(data, path), self.field.value) and is_there == (self.field.value is not None)
+        return is_same(value_at(data, path), self.edit.value) and is_there == (self.edit.value is not None)
 
 
 class Goals:

@@ -281,7 +281,7 @@ class Owners:
     def _unseen_autoscalers(self) -> dict[tuple[str, str], list[Owner]]:
         """By their workload's kind and name."""
         seen = {*self._cluster.names, *(each._replace(namespace="") for each in self._cluster.names)}
-        found = defaultdict(list)
+        found: dict[tuple[str, str], list[Owner]] = defaultdict(list)
         for each in (
             each for (kind, _), all_ in self._built.items() if kind in (HPA, "ScaledObject") for each in all_
         ):

@@ -85,7 +85,7 @@ def _rendered(release: Release, values: Json, keys: Collection[FieldPath]) -> Pr
     found = Probe({}, defaultdict(list), output.named)
     for each in output.objects:
         for path, number in tracing.numbers_in(each.data):
-            if key := numbered.get(number):
-                found.keys[each.name, path] = key
-                found.users[key].append((each.name, path))
+            if number in numbered:
+                found.keys[each.name, path] = numbered[number]
+                found.users[numbered[number]].append((each.name, path))
     return found

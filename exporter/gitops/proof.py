@@ -13,21 +13,21 @@ Planned = Mapping[tuple[UnitKey, ObjectName | None, FieldPath], Value]  # a name
 
 class Difference(NamedTuple):
     unit: Unit
-    index: int | None = None  # of an object, or of the values after them. None is the build as a whole.
+    number: int | None = None  # of an object, or of the values after them. None is the build as a whole.
     name: ObjectName | None = None
     path: FieldPath = ()
     value: object = None  # the new one, or what went wrong
 
     @property
     def place(self) -> tuple[Unit, int | None, FieldPath]:
-        return self.unit, self.index, self.path
+        return self.unit, self.number, self.path
 
     @property
     def step(self) -> str:
-        return "correct that" if self.index is None else "set its CPU in a place that nothing else reads"
+        return "correct that" if self.number is None else "set its CPU in a place that nothing else reads"
 
     def __str__(self) -> str:
-        if self.index is None:
+        if self.number is None:
             return str(self.value)
         whose = f"{self.name.kind} {self.name.name}".strip() if self.name else "the values"
         return f"an edit would also change `{dotted(self.path)}` of {whose} in {self.unit.label}"
@@ -43,7 +43,7 @@ def unplanned(repository: Repository, texts: Texts, after: Units, planned: Plann
         for each in _differences(repository, after, lambda unit: _is_edited(unit, texts))
         if not is_planned(each)
     ]
-    if doubted := {each.unit for each in found if each.path[-1:] != ("cpu",) and each.index is not None}:
+    if doubted := {each.unit for each in found if each.path[-1:] != ("cpu",) and each.number is not None}:
         # What differs between two builds of the same files is random, or follows the clock.
         again = repository.builder.build(
             repository.roots, {}, again={above.key for each in doubted for above in each.lineage}
@@ -84,10 +84,10 @@ def _differences(
             if len(before) != len(now):
                 yield Difference(old, value=f"an edit would add or remove an object in {old.label}")
                 continue
-            for index, ((name, one), (_, other)) in enumerate(zip(before, now, strict=True)):
+            for number, ((name, one), (_, other)) in enumerate(zip(before, now, strict=True)):
                 was, has = (dict(leaves(each)) if one != other else {} for each in (one, other))
                 changed = (path for path in was | has if was.get(path) != has.get(path))
-                yield from (Difference(old, index, name, path, has.get(path)) for path in changed)
+                yield from (Difference(old, number, name, path, has.get(path)) for path in changed)
     for new in (each for key, each in after.items() if key not in repository.units and each.parent):
         if new.parent and (parent := repository.units.get(new.parent.key)):
             yield Difference(parent, value=f"an edit would also deploy {new.label}")

@@ -77,10 +77,10 @@ class Rewriter:
                     result.helm_values |= _as_values(workload, goals)
                 leave(workload, edit.name, reason)
         while failures := self._failures(active):
-            for workload, goal, reason in failures:
+            for workload, goal, objection in failures:
                 if workload in active:
                     try:
-                        goal.advance(reason)
+                        goal.advance(objection)
                     except LeaveAlone as last:
                         leave(workload, goal.name, last)
 
@@ -135,7 +135,7 @@ class Rewriter:
         by_unit, unclear = _by_owner(active), {}
         for each in differences:
             own = by_unit.get(each.unit.key, {})
-            is_own = any(is_same(goal.field.value, each.value) for goals in own.values() for goal in goals)
+            is_own = any(is_same(goal.edit.value, each.value) for goals in own.values() for goal in goals)
             suspects = _suspects(each, own if is_own else active)
             if len(suspects) == 1:
                 yield from _blame(each, suspects)
@@ -169,7 +169,7 @@ def _suspects(difference: Difference, active: _Active) -> _Active:
 
     built = those(lambda goal: goal.owner, active)
     near = those(lambda goal: any(difference.unit.reads(each.file) for each in goal.attempt.drafts), built)
-    return those(lambda goal: is_same(goal.field.value, difference.value), near)
+    return those(lambda goal: is_same(goal.edit.value, difference.value), near)
 
 
 def _blame(difference: Difference, suspects: _Active) -> Iterator[tuple[Goal, LeaveAlone]]:
@@ -180,10 +180,10 @@ def _blame(difference: Difference, suspects: _Active) -> Iterator[tuple[Goal, Le
 def _shared_lines(active: _Active) -> Iterator[tuple[Goal, LeaveAlone]]:
     """A line with several markers changes only if all of them change to the same value."""
     goals = [goal for each in active.values() for goal in each if goal.line]
-    values = {(goal.line, goal.marker): goal.field.value for goal in goals}
+    values = {(goal.line, goal.marker): goal.edit.value for goal in goals}
     for goal in goals:
         for marker in goal.line.markers if goal.line else ():
-            if not is_same(values.get((goal.line, marker)), goal.field.value):
+            if not is_same(values.get((goal.line, marker)), goal.edit.value):
                 yield (
                     goal,
                     LeaveAlone(f"{goal.line} is also marked as `{marker}`", "give each a line of its own"),

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import yaml
@@ -129,6 +130,10 @@ def apply(text: str, splices: Iterable[Splice]) -> str:
 def _check(spot: Spot) -> None:
     if any(node.alias for node in spot.nodes):
         raise LeaveAlone("its values come from a YAML anchor", "write them out in the place of the alias")
+    for mapping, value in pairwise(spot.nodes):
+        names = [key.text for key, _ in mapping.entries]
+        for key in (key for key, each in mapping.entries if each is value and names.count(key.text) > 1):
+            raise LeaveAlone(f"`{key.text}` is there twice", "remove one of them")
     if spot.rest and not (spot.node.shape == "mapping" or spot.node.is_null):
         raise LeaveAlone(f"a template or other text stands where `{spot.rest[0]}` belongs")
 

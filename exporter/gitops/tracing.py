@@ -10,7 +10,7 @@ from exporter.gitops.builds.builder import is_declaration
 from exporter.gitops.builds.repository import Repository
 from exporter.gitops.builds.units import Unit, UnitKey
 from exporter.gitops.files import File, is_yaml
-from exporter.gitops.splices import LeaveAlone, Spot
+from exporter.gitops.splices import LeaveAlone, Splice, Spot
 from exporter.gitops.tree import YamlNode
 from exporter.kube.fields import FieldPath, ObjectName, amount, leaves
 
@@ -79,7 +79,7 @@ class Trace:
         return (self._sources[index], self._users[index + FIRST]) if 0 <= index < len(self._sources) else None
 
     def _numbered(self, file: File) -> str:
-        found = []
+        found: list[Splice] = []
         for spot in (
             spot
             for root in documents.roots(file)

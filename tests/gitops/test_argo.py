@@ -111,7 +111,8 @@ def test_a_plugin_is_not_run(tmp_path):
 
 
 EACH = with_helm(
-    "values: |\n  stage: {{ $.Values.stage }}\n  {{- with .settings.helm }}{{ toYaml . | nindent 8 }}{{ end }}\n",
+    "values: |\n  stage: {{ $.Values.stage }}\n"
+    "  {{- with .settings.helm }}{{ toYaml . | nindent 8 }}{{ end }}\n",
     "{{ .name }}",
 )
 APPS = {

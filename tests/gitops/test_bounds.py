@@ -58,7 +58,7 @@ def test_kustomize_fetches_nothing_and_runs_no_plugin(tmp_path, url, more, is_ed
         "inner/builtin.yaml": builtin,
         "run": f"#!/bin/sh\ntouch {tmp_path}/ran\n",
     }
-    files["kustomization.yaml"] += more.replace("URL", url).replace("?ref=main", "")
+    files["kustomization.yaml"] += more.replace("URL", url)
     (save(tmp_path, files) / "run").chmod(0o755)
     assert bool(write(tmp_path, resize()).files) == is_edited
     assert "ran" not in contents(tmp_path)
@@ -127,9 +127,7 @@ def chain(levels, times):
         (chain(600, 1), "more than 50 levels deep"),
         (
             OVERLAY
-            | {
-                "kustomization.yaml": f"resources: [web.yaml]\npatches: {[{'path': 'web.yaml'}] * (includes.MOST_PATCHES + 1)}"
-            },
+            | {"kustomization.yaml": "patches:\n" + "- path: web.yaml\n" * (includes.MOST_PATCHES + 1)},
             "patches",
         ),
     ],

@@ -45,7 +45,8 @@ def released(folder, files, **more):
         {
             "app/values.yaml": OWN,
             "app/web.yaml": helm_release(FROM),
-            "app/names.yaml": "nameReference: [{kind: ConfigMap, fieldSpecs: [{path: spec/valuesFrom/name, kind: HelmRelease}]}]",
+            "app/names.yaml": "nameReference:\n"
+            "- {kind: ConfigMap, fieldSpecs: [{path: spec/valuesFrom/name, kind: HelmRelease}]}",
             "app/kustomization.yaml": "namespace: shop\nresources: [web.yaml]\nconfigurations: [names.yaml]\n"
             "configMapGenerator: [{name: own, files: [values.yaml]}]\n",
         },

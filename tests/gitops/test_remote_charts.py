@@ -60,7 +60,8 @@ def test_containers_with_the_same_amounts_are_told_apart_by_their_keys(tmp_path)
 
 
 def test_a_target_is_matched_too(tmp_path):
-    values = f"resources: {AMOUNTS}\nautoscaling: {{targetCPUUtilizationPercentage: 70, targetMemoryUtilizationPercentage: 70}}\n"
+    values = f"resources: {AMOUNTS}\n"
+    values += "autoscaling: {targetCPUUtilizationPercentage: 70, targetMemoryUtilizationPercentage: 70}\n"
     found = edited(tmp_path, values, deployment(), autoscaler(), edits=[resize(), retarget()])
     assert found == as_planned(values).replace("CPUUtilizationPercentage: 70", "CPUUtilizationPercentage: 60")
 
@@ -126,7 +127,7 @@ def test_the_values_of_a_dependency_that_is_not_on_disk_are_matched(tmp_path):
 
 @pytest.mark.slow
 def test_the_values_of_a_kustomizations_chart_are_matched(tmp_path):
-    charts = "helmCharts: [{name: server, repo: 'https://charts.invalid', releaseName: web, valuesFile: own.yaml}]\n"
+    charts = "helmCharts: [{name: server, repo: 'oci://x.invalid', releaseName: web, valuesFile: own.yaml}]\n"
     files = {"kustomization.yaml": charts, "own.yaml": f"resources: {AMOUNTS}\n"}
     live = deployed(
         deployment(), labels={"helm.sh/chart": "server-1.0.0", "app.kubernetes.io/instance": "web"}

@@ -145,7 +145,9 @@ class Repository:
             if each.declaration
         }
         releases = {
-            (each.name, each.namespace) for unit in self.deployed if isinstance(each := unit.recipe, Release)
+            (unit.recipe.name, unit.recipe.namespace)
+            for unit in self.deployed
+            if isinstance(unit.recipe, Release)
         }
         charts: dict[tuple[str, str], set[str]] = defaultdict(set)
         for each in live:
