@@ -1,0 +1,1 @@
+"""Judges `recommend --write` from outside. It shares no code with `exporter.gitops`."""
