@@ -21,11 +21,11 @@ _HOOKS = {"helm.sh/hook", "argocd.argoproj.io/hook"}
 
 
 class _Loader(yaml.CSafeLoader):
-    """Dates and `=` are strings to Kubernetes."""
+    """Dates, `=` and `!=` are strings to Kubernetes."""
 
 
-for _tag in ("timestamp", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+for _tag in ("tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:value", "!=", "!~"):
+    _Loader.add_constructor(_tag, lambda _, node: node.value)
 
 
 def parse(text: str) -> list[Json]:

@@ -12,6 +12,7 @@ from benchmarks.repository.documents import (
     Json,
     containers_of,
     cpu_of,
+    cpu_targets,
     deployer_kind,
     dig,
     merged,
@@ -39,10 +40,14 @@ def served(rendering: Rendering, folder: Path) -> Iterator[list[str]]:
         for item in (rendering.find(each) for each in rendering.places if each.kind == HPA)
     }
     for name, item in rendering.workloads.items():
-        replicas = dig(hpas.get(name), "spec", "minReplicas") or 1
-        items += _running(_as_stored(item), int(replicas), past)
+        replicas, chance_to_fall = 1, 0.5
         if name in hpas:
-            items.append(_in_version_2(hpas[name]) | {"status": {"currentReplicas": replicas}})
+            hpa = _in_version_2(hpas[name])
+            replicas = int(hpa["spec"].get("minReplicas") or 1)
+            items.append(hpa | {"status": {"currentReplicas": replicas}})
+            # A target moves against its request, and the plan keeps it from 50% to 90%.
+            chance_to_fall = any(holder[key] < 65 for _, holder, key in cpu_targets(hpa))
+        items += _running(_as_stored(item), replicas, chance_to_fall, past)
     items += filter(deployer_kind, map(rendering.find, rendering.places))
     for namespace in sorted({each.namespace for each in rendering.workloads}):
         items.append({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
@@ -103,7 +108,7 @@ def _as_stored(item: Json) -> Json:
     return stored
 
 
-def _running(item: Json, replicas: int, past: history.History) -> Iterator[Json]:
+def _running(item: Json, replicas: int, chance_to_fall: float, past: history.History) -> Iterator[Json]:
     """Yields the workload and its pods, and adds those to the history."""
     own, template, qos = name_of(item), template_of(item), qos_of(item)
     yield item if own.kind in ("DaemonSet", "CronJob") else merged(item, {"spec": {"replicas": replicas}})
@@ -127,8 +132,8 @@ def _running(item: Json, replicas: int, past: history.History) -> Iterator[Json]
         block = each.setdefault("resources", {})
         block["requests"] = block.get("limits", {}) | block.get("requests", {})
     sidecars = [each for each in inits if each.get("restartPolicy") == "Always"]
-    series = {each["name"]: _series(own, each, "app") for each in spec["containers"]}
-    series |= {each["name"]: _series(own, each, "sidecar") for each in sidecars}
+    series = {each["name"]: _series(own, each, "app", chance_to_fall) for each in spec["containers"]}
+    series |= {each["name"]: _series(own, each, "sidecar", chance_to_fall) for each in sidecars}
     labels = {"namespace": own.namespace, "node": _NODE.name, "workload_kind": own.kind}
     for number in range(replicas):
         name = f"{owner['name']}-{number}"
@@ -147,11 +152,11 @@ def _running(item: Json, replicas: int, past: history.History) -> Iterator[Json]
         yield pod
 
 
-def _series(workload: Name, container: Json, role: str) -> Json:
+def _series(workload: Name, container: Json, role: str, chance_to_fall: float) -> Json:
     """Its use is far from its request. Half of the limits stall, as do all that leave the request no room."""
     chance, (request, limit) = random.Random(f"{workload} {container['name']}"), cpu_of(container)
     uses = (request or 0) * chance.uniform(1.4, 2) + chance.uniform(0.02, 0.2)
-    if request and request >= 0.1 and chance.random() < 0.5:
+    if request and request >= 0.1 and chance.random() < chance_to_fall:
         uses = request * chance.uniform(0.2, 0.5)
     bursts = None
     if limit and (max(uses, request or 0) > 0.7 * limit or chance.random() < 0.5):

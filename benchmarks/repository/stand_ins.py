@@ -17,12 +17,13 @@ def stand_ins(release: str, chart: str, values: Json, prefix: str | None = None)
     """Deployments, and then an object with all other values, in which any change shows."""
     values = json.loads(json.dumps(values))  # YAML's aliases become copies
     pods: dict[tuple[str, ...], Json] = defaultdict(lambda: {"containers": []})
-    for keys, holder in [(keys, each) for keys, each in walk(values) if _has_block(each)]:
-        path, listed = _names(values, keys), None
+    for keys, block in [(keys, each) for keys, each in walk(values) if _is_block(keys, each)]:
+        path, listed = tuple(each for each in _names(values, keys) if each != "resources"), None
         if len(path) > 1 and path[-2] in _LISTS:  # containers that are listed together share a pod
             listed, path = path[-2:], path[:-2]
         name = _dashed(listed[1]) if listed else (_words(path) or [_dashed(chart)])[-1]
-        container = {"name": name, "image": f"{name}:1", "resources": holder.pop("resources")}
+        container = {"name": name, "image": f"{name}:1", "resources": dict(block)}
+        block.clear()
         pods[path].setdefault(_LISTS[listed[0]] if listed else "containers", []).append(container)
 
     made: dict[str, Json] = {}
@@ -44,10 +45,10 @@ def stand_ins(release: str, chart: str, values: Json, prefix: str | None = None)
     return [*made.values(), {"kind": "Values", "metadata": {"name": prefix or release}, "values": values}]
 
 
-def _has_block(holder: object) -> bool:
-    """A volume claim has `resources` too."""
-    sides, names = ("requests", "limits"), ("cpu", "memory")
-    return any(dig(holder, "resources", side, name) for side in sides for name in names)
+def _is_block(keys: Keys, node: object) -> bool:
+    """Some charts have one for each part under `resources`. That of a volume claim has only storage."""
+    amounts = (dig(node, side, name) for side in ("requests", "limits") for name in ("cpu", "memory"))
+    return "resources" in keys[-2:] and any(amounts)
 
 
 def _names(node: Any, keys: Keys) -> tuple[str, ...]:
@@ -60,7 +61,8 @@ def _names(node: Any, keys: Keys) -> tuple[str, ...]:
 
 
 def _words(path: tuple[str, ...]) -> list[str]:
-    return [_dashed(each.removesuffix("Spec")) for each in path if each.lower() not in _NOT_IN_NAMES]
+    words = (_dashed(each.removesuffix("Spec")) for each in path if each.lower() not in _NOT_IN_NAMES)
+    return list(dict.fromkeys(words))
 
 
 def _dashed(key: str) -> str:
