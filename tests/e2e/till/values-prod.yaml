@@ -1,0 +1,6 @@
+# The worker takes the chart's defaults.
+services:
+  web:
+    resources:
+      requests:
+        cpu: 80m # a guess
