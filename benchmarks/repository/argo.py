@@ -1,10 +1,9 @@
 """Deploys as Argo CD would."""
 
-import json
 from pathlib import Path
 
 from benchmarks.repository.builds import BuildError, Release
-from benchmarks.repository.documents import Json, dig
+from benchmarks.repository.documents import Json, dig, dump
 from benchmarks.repository.rendering import Rendering, name_of, repository_name
 
 
@@ -41,7 +40,7 @@ def _objects(into: Rendering, source: Json, application: str, namespace: str) ->
         name = file.partition("/")[2] if file.startswith(("$", "/")) else file
         if start and ((start / name).exists() or not helm.get("ignoreMissingValueFiles")):
             values.append(into.path(start, name).read_text())
-    values.append(json.dumps(helm["valuesObject"]) if helm.get("valuesObject") else helm.get("values") or "")
+    values.append(dump(helm["valuesObject"]) if helm.get("valuesObject") else helm.get("values") or "")
     parameters = {each["name"]: str(each.get("value", "")) for each in helm.get("parameters") or ()}
     chart = Path(source.get("chart") or source["path"]).name
     release = Release(helm.get("releaseName") or application, namespace, chart, folder, values, parameters)

@@ -1,7 +1,6 @@
 """Runs the real Helm and Kustomize."""
 
 import hashlib
-import json
 import os
 import re
 import socket
@@ -12,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.repository.documents import Json
+from benchmarks.repository.documents import Json, dump
 from tests.support.programs import require
 
 
@@ -71,7 +70,7 @@ class Builder:
             overlay = {key: value for key, value in settings.items() if value}
             for key, paths in (("resources", sources), ("components", overlay.get("components", ()))):
                 overlay[key] = [os.path.relpath(each, Path(scratch).resolve()) for each in paths]
-            Path(scratch, "kustomization.yaml").write_text(json.dumps(overlay))
+            Path(scratch, "kustomization.yaml").write_text(dump(overlay))
             return self._run("kubectl", "kustomize", "--load-restrictor=LoadRestrictionsNone", scratch)
 
     def _run(self, program: str, *arguments: str) -> str:

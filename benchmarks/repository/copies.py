@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from benchmarks.repository.documents import Json, mapping
+from benchmarks.repository.documents import Json, dump, mapping
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 MISSING = "missing-dependencies.yaml"  # in a chart's folder: those that were taken out of Chart.yaml
@@ -102,4 +102,4 @@ def _settle_dependencies(chart: Path) -> None:
 
 def _replace(file: Path, settings: Json) -> None:
     file.unlink(missing_ok=True)  # a link may lead out of the copy
-    file.write_text(yaml.safe_dump(settings, sort_keys=False))
+    file.write_text(dump(settings))

@@ -36,6 +36,10 @@ def mapping(text: str) -> Json:
     return next(iter(parse(text)), {})
 
 
+def dump(value: Json) -> str:
+    return yaml.dump(value, Dumper=yaml.CSafeDumper, sort_keys=False, width=1 << 20)
+
+
 def objects_in(text: str) -> list[Json]:
     found = [
         item for each in parse(text) for item in (each.get("kind") == "List" and each["items"]) or [each]

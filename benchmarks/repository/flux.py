@@ -1,13 +1,10 @@
 """Deploys as Flux's controllers would."""
 
-import json
 import re
 from pathlib import Path
 
-import yaml
-
 from benchmarks.repository.builds import BuildError, Release
-from benchmarks.repository.documents import Json, dig, mapping, merged
+from benchmarks.repository.documents import Json, dig, dump, mapping, merged
 from benchmarks.repository.rendering import Name, Rendering, helm_marks, name_of, repository_name
 
 _VARIABLE = re.compile(r"\$(\$)?\{(\w+)(?::?[=-]([^}]*))?\}")
@@ -56,7 +53,7 @@ def install_release(into: Rendering, item: Json) -> None:
                 parameters[each["targetPath"]] = text
             else:
                 values.append(text)
-    values.append(json.dumps(spec.get("values") or {}))
+    values.append(dump(spec.get("values") or {}))
     url = dig(_source(into, source, own.namespace), "spec", "url")
     chart_name = Path(chart.get("chart") or url or source["name"]).name
     name = spec.get("releaseName") or (f"{target}-{own.name}" if target else own.name)
@@ -93,4 +90,4 @@ def _substituted(item: Json, variables: Json) -> Json:
     )
     if is_off or "${" not in str(item):
         return item
-    return mapping(_VARIABLE.sub(value, yaml.dump(item, Dumper=yaml.CSafeDumper, width=1 << 20)))
+    return mapping(_VARIABLE.sub(value, dump(item)))

@@ -122,7 +122,7 @@ class _Trial:
         }
         for each in self._differences(self.entry, self.before, after, written):
             yield str(scaled.get(each.name, each.name)), str(each)
-        namesakes = {(name.kind, name.name): name for name in written}
+        namesakes = {(name.kind, name.name): name for name in (*written, *scaled)}
         for entry, before in self._others.items() if is_edited else ():
             for each in self._differences(entry, before, after, {}):
                 blamed = namesakes.get((each.name.kind, each.name.name), each.name)

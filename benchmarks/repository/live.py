@@ -33,8 +33,7 @@ _PLACEMENT = ("nodeSelector", "nodeName", "affinity", "topologySpreadConstraints
 @contextmanager
 def served(rendering: Rendering, folder: Path) -> Iterator[list[str]]:
     """Yields the options with which a command reads it."""
-    past, items = history.History(_SECONDS, _SCRAPE_SECONDS), [_NODE.manifest()]
-    items[0]["status"]["allocatable"]["pods"] = "100000"
+    past, items = history.History(_SECONDS, _SCRAPE_SECONDS), [_node(rendering)]
     hpas = {
         _target(item): item
         for item in (rendering.find(each) for each in rendering.places if each.kind == HPA)
@@ -78,6 +77,14 @@ def qos_of(item: Json) -> str:
     memory_is_tied = all(limit and request in (None, limit) for request, limit in amounts[1::2])
     cpu_is_tied = all(limit and request == limit for request, limit in map(cpu_of, containers_of(item)))
     return "Guaranteed" if memory_is_tied and cpu_is_tied else "Burstable"
+
+
+def _node(rendering: Rendering) -> Json:
+    """It has plenty of all that a container asks for, such as devices."""
+    containers = (each for item in rendering.workloads.values() for each in containers_of(item))
+    asked = {name for each in containers for name in dig(each, "resources", "limits") or ()}
+    plenty = dict.fromkeys(asked - {"cpu"} | {"pods"}, "100000") | {"memory": "100Ti"}
+    return merged(_NODE.manifest(), {"status": {"allocatable": plenty, "capacity": plenty}})
 
 
 def _target(hpa: Json) -> Name:
