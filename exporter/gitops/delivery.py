@@ -9,11 +9,10 @@ from exporter.api.plan import Written
 from exporter.gitops import component
 from exporter.gitops.builds.builder import Progress
 from exporter.gitops.component_patches import containers_of, objection, patches_of
-from exporter.gitops.owners import InCluster
+from exporter.gitops.owners import LISTED_KINDS, InCluster
 from exporter.gitops.rewrite import Rewrite, Rewriter
 from exporter.history.workloads import WorkloadReader
 from exporter.kube.fields import ObjectName
-from exporter.kube.kinds import HPA
 
 
 def in_place(
@@ -80,6 +79,6 @@ def in_cluster(plan: Sequence[Change], reader: WorkloadReader) -> InCluster:
     }
     names |= {each.workload.manifest_name for each in plan}
     names |= {patches.autoscaler_name(each.hpa) for change in plan for each in change.scalings}
-    kinds = sorted({each.kind for each in names} | {"Deployment", "StatefulSet", "DaemonSet", "CronJob", HPA})
+    kinds = sorted({each.kind for each in names} | set(LISTED_KINDS))
     live = {each.name: each for each in reader.cluster.live_objects(kinds)} if reader.cluster else {}
     return InCluster(names | live.keys(), live)

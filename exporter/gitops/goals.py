@@ -43,7 +43,9 @@ class Attempt(NamedTuple):
 
     def objection(self, difference: Difference) -> LeaveAlone:
         first = self.drafts[0]
-        if not isinstance(first, Marked) and any(node.anchored for node in first.spot.nodes):
+        if not isinstance(first, Marked) and any(
+            node.anchored or node.get("<<") for node in first.spot.nodes
+        ):
             why = f"its value in {first.file.name} has a YAML anchor, and {difference}"
             return LeaveAlone(why, "write the values out in the place of the alias")
         return LeaveAlone(f"it has its value in {first.file.name}, but {difference}", difference.step)

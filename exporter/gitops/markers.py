@@ -17,7 +17,8 @@ _NAME = r"[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?"
 _START = re.compile(rf"{_WORD}[ \t]*(?:request|limit|target)\b", re.IGNORECASE)
 _WORKLOAD = f"{_NAME}/{_NAME}"
 _MARKER = re.compile(
-    rf"{_WORD}[ \t]*(?:(request|limit)[ \t]+({_WORKLOAD}/{_NAME})|(target)[ \t]+({_WORKLOAD}))(?![\w/-])",
+    rf"{_WORD}[ \t]*(?:(request|limit)[ \t]+({_WORKLOAD}/{_NAME})|(target)[ \t]+({_WORKLOAD}))"
+    r"(?![\w/]|[.-]\w)",
     re.IGNORECASE,
 )
 _LINE = re.compile(r"[^\r\n]+")

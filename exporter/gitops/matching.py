@@ -145,4 +145,4 @@ def _user(live: LiveObject, container: str | None, edit: ObjectEdit | None) -> _
         for run in word_runs(name)
     )
     label = f"container {container} of {live.name}" if container else str(live.name)
-    return _User(label, frozenset(runs), accepts)
+    return _User(label, frozenset(filter(None, runs)), accepts)

@@ -17,6 +17,8 @@ from exporter.kube.fields import FieldPath, ObjectEdit, ObjectName, is_same, pos
 from exporter.kube.kinds import HPA, KINDS
 from exporter.kube.live import LiveObject, Origin, cpu_targets, facts, origin_of
 
+LISTED_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob", HPA)  # whatever the plan has
+
 _WHICH = "name this cluster's folder or values file with --deployed-from"
 
 
@@ -33,8 +35,8 @@ class Owner(NamedTuple):
 
 
 class _Likeness(NamedTuple):
-    shared: frozenset[int]
-    other: frozenset[int]  # what the files state and the cluster does not have
+    shared: set[object]
+    other: set[object]  # the places and objects that the files have, and the cluster has not
 
     def beats(self, rival: "_Likeness") -> bool:
         return self.other < rival.other or (self.other == rival.other and self.shared > rival.shared)
@@ -245,8 +247,14 @@ class Owners:
         for each in self._edits[name].fields:  # an earlier run may have written the plan already
             if (path := positions(data, each.path)) and is_same(value_at(data, path), each.value):
                 data = with_value(data, path, each.today)
-        stated = frozenset(facts(data))
-        return _Likeness(stated.intersection(live.facts), stated.difference(live.facts))
+        found, running = _Likeness(set(), set()), set(live.facts)
+        for fact, place in facts(data).items():
+            (found.shared if fact in running else found.other).add(place)
+        # A values file often shows itself only by the objects that it switches on.
+        for built in owner.unit.output.objects if isinstance(owner.unit.recipe, Release) else ():
+            if built.name.kind in LISTED_KINDS and not built.text("metadata", "annotations", "helm.sh/hook"):
+                (found.shared if built.name in self._cluster.names else found.other).add(built.name)
+        return found
 
     @cached_property
     def _broken(self) -> list[Unit]:
@@ -299,7 +307,12 @@ class Owners:
         if not declared and releases:  # a guess that fails is reported, though it is no candidate
             declared = releases
         for unit in (*declared, *(each for each in self._broken if self._may_deploy(each, name))):
-            is_named = unit in declared or isinstance(unit.recipe, Release) or _mentions(unit, name.name)
+            is_named = (
+                unit in declared
+                or isinstance(unit.recipe, Release)
+                or _mentions(unit, name.name)
+                or _mentions(unit, name.namespace)
+            )
             if (
                 (problem := unit.output.problem)
                 and is_named

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from exporter.gitops import documents
 from exporter.gitops.builds.charts import DEFAULTS
 from exporter.gitops.builds.guesses import word_runs
-from exporter.gitops.builds.helm import Holder, Layer, Release
+from exporter.gitops.builds.helm import Holder, Release
 from exporter.gitops.builds.includes import settings_of
 from exporter.gitops.builds.kustomize import Overlay
 from exporter.gitops.builds.repository import Repository
@@ -65,9 +65,7 @@ class Places:
         source, users = found
         recipe, file = unit.recipe, source.file
         if isinstance(recipe, Release) and recipe.layers:
-            is_a_default = (
-                recipe.chart and file in recipe.chart.all_files and Layer(file) not in recipe.layers
-            )
+            is_a_default = recipe.chart and file in recipe.chart.sources
             # Which other releases use the earlier files of a guess is not known.
             if is_a_default or (not unit.declaration and file is not recipe.layers[-1].file):
                 return None
@@ -218,7 +216,7 @@ def _objection(file: File, unit: Unit, users: Sequence[Unit], step: str | None =
         )
     if file.read_only:
         return Protected(f"{file.name} has its values, but {file.read_only}", "set its CPU in another file")
-    if other := next((each for each in users if each is not unit), None):
+    if other := next((each for each in users if each not in unit.lineage), None):
         return LeaveAlone(
             f"{other.label} also takes its values from {file.name}", step or "give it values of its own"
         )

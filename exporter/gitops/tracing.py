@@ -42,7 +42,7 @@ class Trace:
         files = {
             file
             for each in above
-            for file in each.recipe.files
+            for file in each.recipe.sources
             if is_yaml(file.path) and _ABOUT_CPU.search(file.text)
         }
         self._sources: list[Source] = []

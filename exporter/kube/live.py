@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from exporter.kube.fields import FieldEdit, ObjectName, amount, leaves, value_at
+from exporter.kube.fields import FieldEdit, FieldPath, ObjectName, amount, leaves, value_at
 from exporter.kube.kinds import kind_of
 from exporter.kube.model import SIDES, Json
 
@@ -79,13 +79,13 @@ def origin_of(item: Json) -> Origin:
     )
 
 
-def facts(item: Json) -> set[int]:
-    """Each value that a manifest can state and the cluster keeps. An autoscaler changes the replicas."""
+def facts(item: Json) -> dict[int, FieldPath]:
+    """A hash of each value that a manifest can state and the cluster keeps, with its place."""
     kept = {part: value_at(item, ("metadata", part)) for part in ("labels", "annotations")}
     return {
-        hash((path, amount(value) if "resources" in path else str(value)))
+        hash((path, amount(value) if "resources" in path else str(value))): path
         for path, value in leaves(kept | {"spec": item.get("spec")}, by_name=True)
-        if path != ("spec", "replicas")
+        if path != ("spec", "replicas")  # an autoscaler changes them
     }
 
 

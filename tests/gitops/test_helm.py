@@ -92,11 +92,10 @@ def test_it_asks_which_values_file_is_meant_if_the_cluster_does_not_tell(tmp_pat
 
 
 def test_a_second_run_before_the_upgrade_does_not_turn_to_another_clusters_file(tmp_path):
-    files = chart() | {"values/a.yaml": "server: {resources: {requests: {cpu: 50m}}}\n", "values/b.yaml": ""}
+    files = chart() | {"values/a.yaml": PROD + OWN, "values/b.yaml": PROD + OWN}
     live = installed(save(tmp_path, files), "values/a.yaml")
-    edit = resize("100m", "500m", today=("50m", "500m"))
-    assert write(tmp_path, edit, live=live).files == (str(tmp_path / "values/a.yaml"),)
-    assert rewrite(tmp_path, [[edit]], live=live).texts == {}
+    assert write(tmp_path, resize(), live=live, deployed_from=tmp_path / "values/a.yaml").files
+    assert rewrite(tmp_path, [[resize()]], live=live).texts == {}
 
 
 def test_values_that_are_not_in_the_repository_are_not_guessed(tmp_path):

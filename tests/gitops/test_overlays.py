@@ -91,7 +91,7 @@ def test_each_value_is_edited_where_it_is_set(tmp_path):
         ("patches: [{path: service.yaml}]\n", "900m"),
         ("patches:\n  - path: service.yaml", "900m"),
         (
-            "patches:\n- target: {kind: Service}\n  patch: |-\n    - {op: add, path: /x, value: z}\n\nlabels: []\n",
+            "patches:\n- target: {kind: Job}\n  patch: |-\n    - {op: remove, path: /x}\n\nlabels: []\n",
             None,
         ),
     ],

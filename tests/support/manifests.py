@@ -5,6 +5,7 @@ from contextlib import nullcontext
 
 import yaml
 
+from exporter.gitops import transaction
 from exporter.gitops.owners import InCluster
 from exporter.gitops.rewrite import Rewriter
 from exporter.kube.fields import FieldEdit, Item, ObjectEdit, ObjectName
@@ -93,7 +94,7 @@ def rewrite(path, groups, known=(), live=(), deployed_from=None):
 def write(path, *group, **more):
     """Applies one group of edits, and gives its outcome."""
     result = rewrite(path, [group], **more)
-    files.replace_all(result.texts)
+    transaction.replace_all(path, result.texts)
     return result.outcomes[group[0].name]
 
 

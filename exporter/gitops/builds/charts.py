@@ -40,6 +40,11 @@ class Chart:
         return frozenset(self.files.values())
 
     @cached_property
+    def sources(self) -> frozenset[File]:
+        """Without the values files of its releases, which often lie in its folder."""
+        return frozenset(file for place, file in self.files.items() if _is_read_by_helm(place))
+
+    @cached_property
     def texts(self) -> dict[Path, str]:
         return self.packed | {place: file.text for place, file in self.files.items()}
 
@@ -118,7 +123,15 @@ def read_chart(folder: Folder, path: Path, depth: int = 0) -> Chart:
             subchart, place = read_chart(folder, source, depth + 1), Path("charts", source.name)
             files |= {place / inner: file for inner, file in subchart.files.items()}
             packed |= {place / inner: text for inner, text in subchart.packed.items()}
+    if ".Files" not in Chart(path, chart.label, files, packed).templates:
+        files = {place: file for place, file in files.items() if _is_read_by_helm(place)}
     return Chart(path, chart.label, files, packed, chart.problem)
+
+
+def _is_read_by_helm(place: Path) -> bool:
+    names = (MANIFEST.name, DEFAULTS.name, _SCHEMA, "requirements.yaml", ".helmignore")
+    is_a_charts_own = len(place.parts) == 1 or place.parts[-3:-2] == ("charts",)
+    return "templates" in place.parts or place.suffix == ".tgz" or (is_a_charts_own and place.name in names)
 
 
 def values_in(text: str) -> Json:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,6 +72,11 @@ class Release(Recipe):
         entry = own[-1].path if own else chart.folder / MANIFEST if chart else None
         files = frozenset(own).union(chart.all_files if chart else ())
         return cls(entry, files, name, namespace, chart, tuple(layers))
+
+    @cached_property
+    def sources(self) -> frozenset[File]:
+        own = (layer.file for layer in self.layers if layer.file)
+        return frozenset(own).union(self.chart.sources if self.chart else ())
 
     def values(self, texts: Texts) -> Json:
         found = self.chart.defaults(texts) if self.chart and self.has_defaults else {}

@@ -21,6 +21,7 @@ BASES = ("resources", "bases", "components")
 PATCHES = ("patchesstrategicmerge", "patches", "patchesjson6902")
 _REMOTE = re.compile(r"[\w+]+://|git::|[\w.-]+@[\w.-]+:|(github|gitlab)\.com[/:]|/", re.IGNORECASE)
 _STARTS_WITH_A_HOST = re.compile(r"[\w-]+(\.[\w-]+)+[:/]")
+_KEY = re.compile(r"^[\w.-]+=")
 _NAMES_A_FILE = ("path", "paths", "files", "envs", "env", "targetfilepath", "crds", "configurations")
 
 
@@ -68,7 +69,8 @@ class IncludeReader:
         if folder in self._open:
             return Includes(folder, None, problem=LeaveAlone(f"{name} includes itself", "correct that"))
         if len(self._open) > DEEPEST:
-            return Includes(folder, None, problem=too_deep)
+            own = self.kustomization_in(folder)
+            return Includes(folder, own, others={own.path: own} if own else {}, problem=too_deep)
         if folder not in self._read:
             self._open.append(folder)
             self._read[folder] = found = self._gather(folder)
@@ -166,7 +168,7 @@ class IncludeReader:
                 and "\n" not in str(value)
                 and not _is_label(keys)
             ):
-                self._include(found, str(value).partition("=")[2] or str(value))
+                self._include(found, _KEY.sub("", str(value)) if keys[-1] == "files" else str(value))
 
 
 def settings_of(kustomization: str) -> Json | None:

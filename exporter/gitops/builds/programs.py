@@ -73,13 +73,14 @@ def _run(command: list[str], files: Mapping[Path, bytes], what: str) -> str:
 
 
 def _offline(scratch: str) -> dict[str, str]:
-    """No cluster, no plugins, and no Git, should a remote base ever get past the copy."""
-    nowhere = os.path.join(scratch, ".none")
+    """No cluster and no plugins. And no network, should a URL ever get into the copy."""
     homes = ("HELM_PLUGINS", "HELM_CACHE_HOME", "HELM_CONFIG_HOME", "KUSTOMIZE_PLUGIN_HOME", "KUBECONFIG")
-    return dict.fromkeys(homes, nowhere) | {
+    return {
+        **dict.fromkeys(homes, os.path.join(scratch, ".none")),
+        **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), "http://127.0.0.1:0"),  # nothing can listen there
+        **dict.fromkeys(("NO_PROXY", "no_proxy"), ""),
         "GIT_ALLOW_PROTOCOL": "none",
         "KUBERC": "off",
-        "HELM_DEBUG": "false",
     }
 
 

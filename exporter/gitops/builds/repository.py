@@ -58,7 +58,7 @@ class Repository:
     def readers(self) -> dict[File, list[Unit]]:
         found = defaultdict(list)
         for unit in self.deployed:
-            for file in unit.recipe.files:
+            for file in unit.recipe.sources:
                 found[file].append(unit)
         return dict(found)
 
@@ -66,7 +66,7 @@ class Repository:
     def _declared_readers(self) -> dict[Path | None, list[Unit]]:
         found: dict[Path | None, list[Unit]] = defaultdict(list)
         for unit in filter(lambda unit: unit.declaration, self.units.values()):
-            for file in unit.recipe.files:
+            for file in unit.recipe.sources:
                 found[file.path].append(unit)
         return dict(found)
 
@@ -160,9 +160,10 @@ class Repository:
         ]
 
     def _runs_by_itself(self, base: Overlay, missing: set[ObjectName]) -> bool:
-        """A base can be deployed as it is, beside its overlays."""
+        """A base can be deployed as it is, unless an overlay that cannot be built may deploy it."""
         own = base.includes.kustomization
         namespace = text_at(settings_of(own.text), "namespace") if own else ""
         objects = (each for file in base.includes.bases for each in self.checkout.stated.get(file, ()))
         names = (each.name._replace(namespace=namespace or each.name.namespace) for each in objects)
-        return not (missing.isdisjoint(names) or self._is_declared(base))
+        is_explained = any(each.output.problem for each in self.readers.get(own, ())) if own else False
+        return not (missing.isdisjoint(names) or is_explained or self._is_declared(base))

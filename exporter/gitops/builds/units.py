@@ -56,6 +56,11 @@ class Recipe(ABC):
     entry: Path | None  # the file by which a user would know it
     files: frozenset[File]
 
+    @property
+    def sources(self) -> frozenset[File]:
+        """Those of its files that are known to have a part in the result."""
+        return self.files
+
     @abstractmethod
     def build(self, texts: Texts) -> Output:
         """Raises LeaveAlone."""

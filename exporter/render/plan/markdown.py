@@ -56,6 +56,7 @@ def _blocks(plan: PlanDocument, rows: int, notes: Iterable[str]) -> Iterator[str
     ]
     if changed:
         yield from ("## Changes", _table(changed[: rows or None]), first(changed))
+        yield _list(summary.proofs(plan))
         yield from ("## Why", "\n".join(_why(plan, each) for each in changed[: rows or None]))
     if starvers := list(summary.starvers(plan)):
         yield "## Without a limit, these could starve their neighbours"
@@ -63,9 +64,11 @@ def _blocks(plan: PlanDocument, rows: int, notes: Iterable[str]) -> Iterator[str
     if left:
         yield from ("## To change by hand", _table([each for each, _ in left[: rows or None]]), first(left))
     for workload, why in left[: rows or None]:
-        yield from (_why(plan, workload), f"It was left alone: {escape(why)}. For a Helm chart:")
-        # Indented, as no text can end such a block early.
-        yield "\n".join(f"    {line}" for line in (workload.helm_values or "").splitlines())
+        yield from (_why(plan, workload), f"It was left alone: {escape(why)}.")
+        if workload.helm_values:
+            yield "In its chart's values, the change is:"
+            # Indented, as no text can end such a block early.
+            yield "\n".join(f"    {line}" for line in workload.helm_values.splitlines())
     if held := summary.held_back(plan):
         yield from ("## Held back", "\n".join(_why(plan, each) for each in held[: rows or None]), first(held))
     yield from ("---", *map(escape, summary.rest(plan)))
