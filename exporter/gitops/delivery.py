@@ -8,8 +8,8 @@ from exporter.advice.change import Change
 from exporter.api.plan import Written
 from exporter.gitops import component
 from exporter.gitops.builds.builder import Progress
+from exporter.gitops.candidates import LISTED_KINDS, InCluster
 from exporter.gitops.component_patches import containers_of, objection, patches_of
-from exporter.gitops.owners import LISTED_KINDS, InCluster
 from exporter.gitops.rewrite import Rewrite, Rewriter
 from exporter.history.workloads import WorkloadReader
 from exporter.kube.fields import ObjectName

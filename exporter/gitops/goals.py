@@ -11,9 +11,10 @@ from exporter.gitops.builds.builder import Units
 from exporter.gitops.builds.helm import Holder, Release
 from exporter.gitops.builds.repository import Repository
 from exporter.gitops.builds.units import Unit, UnitKey, mapping_at
+from exporter.gitops.candidates import InCluster, Owner
 from exporter.gitops.drafts import Draft, Marked
 from exporter.gitops.markers import MarkedLine, Markers
-from exporter.gitops.owners import InCluster, Owner, Owners
+from exporter.gitops.owners import Owners
 from exporter.gitops.places import Found, Places
 from exporter.gitops.probing import Probe, probe
 from exporter.gitops.proof import Difference
@@ -33,6 +34,7 @@ from exporter.kube.fields import (
     positions,
     value_at,
 )
+from exporter.kube.kinds import KINDS
 
 _USUAL_VERSIONS = (None, "autoscaling/v2")
 
@@ -155,7 +157,7 @@ class Goals:
             return None
         if isinstance(owner, LeaveAlone):
             raise owner
-        if isinstance(key := owner.keys[edit.path], LeaveAlone):
+        if isinstance(key := owner.match.keys[edit.path], LeaveAlone):
             raise key
         if is_same(value_at(owner.unit.output.values, key), edit.value):
             return None
@@ -179,7 +181,12 @@ class Goals:
         marker: str,
         differences: list[str],
     ) -> Goal | None:
-        self._owners.check_marker(name)
+        # A marker does not name a kind.
+        for kind in KINDS.keys() - {"Pod", name.kind} if name.kind in KINDS else ():
+            if name._replace(kind=kind) in self._cluster.names:
+                raise LeaveAlone(
+                    f"its marker could also be for the {kind} of that name", "rename one of them"
+                )
         line = self.markers.choose(marker, self._owners.deployed_from)
         if is_same(line.amount[0], edit.value):
             return None

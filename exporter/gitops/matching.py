@@ -57,6 +57,15 @@ class _User:
         return sum(len(each) for each in telling if each in self.names)
 
 
+class Match(NamedTuple):
+    keys: Mapping[FieldPath, FieldPath | LeaveAlone]  # by field
+    is_contradicted: bool = False  # a key that is clearly its own has other amounts
+
+    @property
+    def has_keys(self) -> bool:
+        return not all(isinstance(each, LeaveAlone) for each in self.keys.values())
+
+
 class Matcher:
     def __init__(
         self, unit: Unit, members: Sequence[LiveObject], edits: Mapping[ObjectName, ObjectEdit]
@@ -69,8 +78,7 @@ class Matcher:
             for container in each.stated
         }
 
-    def keys(self, edit: ObjectEdit) -> dict[FieldPath, FieldPath | LeaveAlone]:
-        """By field."""
+    def match(self, edit: ObjectEdit) -> Match:
         found: dict[FieldPath, FieldPath | LeaveAlone] = {}
         for each in edit.fields:
             try:
@@ -78,7 +86,13 @@ class Matcher:
                 found[each.path] = key.path if each.is_target else (*key.path, *place_of(each))
             except LeaveAlone as refusal:
                 found[each.path] = refusal
-        return found
+        users = filter(None, (self._users.get((edit.name, each.container)) for each in edit.fields))
+        return Match(found, any(not self._best(user) and self._has_own_key(user) for user in users))
+
+    def _has_own_key(self, user: _User) -> bool:
+        return any(
+            user.fit(key) is not None and key.stated.keys() & user.accepts.keys() for key in self._keys
+        )
 
     def _key(self, user: _User | None, edit: FieldEdit) -> _Key:
         start, what = f"the chart of {self._label} is not on disk, and", place_of(edit)
@@ -145,4 +159,5 @@ def _user(live: LiveObject, container: str | None, edit: ObjectEdit | None) -> _
         for run in word_runs(name)
     )
     label = f"container {container} of {live.name}" if container else str(live.name)
-    return _User(label, frozenset(filter(None, runs)), accepts)
+    subchart = (live.origin.chart or "").replace("-", "")
+    return _User(label, frozenset(filter(None, (*runs, subchart))), accepts)

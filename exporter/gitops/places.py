@@ -67,7 +67,7 @@ class Places:
         if isinstance(recipe, Release) and recipe.layers:
             is_a_default = recipe.chart and file in recipe.chart.sources
             # Which other releases use the earlier files of a guess is not known.
-            if is_a_default or (not unit.declaration and file is not recipe.layers[-1].file):
+            if is_a_default or (not unit.parent and file is not recipe.layers[-1].file):
                 return None
         broken = (each for each in self._repository.readers.get(file, ()) if each.output.problem)
         return _objection(file, unit, (*users, *broken)) or source
@@ -75,7 +75,7 @@ class Places:
     def of_values(self, unit: Unit, key: FieldPath) -> Iterator[Found]:
         release = unit.recipe
         assert isinstance(release, Release)
-        layers = release.layers[::-1] if unit.declaration else release.layers[-1:]
+        layers = release.layers[::-1] if unit.parent else release.layers[-1:]
         for layer in sorted(layers, key=lambda layer: not layer.file and layer.text == "{}"):
             holder = layer.holder
             generated = holder and next(

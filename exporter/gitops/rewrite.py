@@ -13,9 +13,10 @@ from exporter.gitops import drafts, proof
 from exporter.gitops.builds.builder import Progress, Units
 from exporter.gitops.builds.checkout import Checkout
 from exporter.gitops.builds.repository import Repository
+from exporter.gitops.candidates import InCluster, Owner
 from exporter.gitops.files import File, Folder
 from exporter.gitops.goals import Goal, Goals, planned, with_step
-from exporter.gitops.owners import InCluster, Owner, Owners
+from exporter.gitops.owners import Owners
 from exporter.gitops.proof import Difference
 from exporter.gitops.splices import LeaveAlone
 from exporter.kube.fields import ObjectEdit, ObjectName, is_same, with_value

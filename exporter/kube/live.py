@@ -25,6 +25,16 @@ class Origin(NamedTuple):
     chart: str | None = None
     is_from_a_chart: bool = False
 
+    @property
+    def is_installed(self) -> bool:
+        """By Helm itself, as against built with it."""
+        return bool(self.release_namespace or (self.deployer and self.deployer.kind == "HelmRelease"))
+
+    @property
+    def likely_release(self) -> str | None:
+        is_named_alike = self.deployer and self.deployer.kind != "Kustomization"
+        return self.release or (self.deployer.name if self.deployer and is_named_alike else self.chart)
+
 
 @dataclass(frozen=True, slots=True)
 class LiveObject:
@@ -71,7 +81,11 @@ def origin_of(item: Json) -> Origin:
     return Origin(
         next(iter(deployers), None),
         installed or label("app.kubernetes.io/instance", "release"),
-        installed and label("meta.helm.sh/release-namespace", among="annotations"),
+        installed
+        and (
+            label("meta.helm.sh/release-namespace", among="annotations")
+            or value_at(item, ("metadata", "namespace"))
+        ),
         chart and _CHART_VERSION.sub("", chart),
         bool(
             installed or label("helm.sh/chart") or label("app.kubernetes.io/managed-by", "heritage") == "Helm"

@@ -146,6 +146,11 @@ def test_of_two_overlays_for_one_namespace_the_one_that_runs_here_is_patched(tmp
     assert (cpu(tmp_path / "prod"), cpu(tmp_path / "staging")) == (TODAY, PLANNED)
 
 
+def test_the_path_of_another_clusters_overlay_gets_no_plan_of_this_one(tmp_path):
+    live = map(deployed, kustomize(save(tmp_path, TWINS | {".git/config": ""}) / "prod").values())
+    assert "outside" in write(tmp_path / "staging", resize(), live=live).left_alone
+
+
 def test_it_asks_which_overlay_runs_here_if_the_cluster_does_not_tell(tmp_path):
     assert "with --deployed-from" in write(save(tmp_path, TWINS), resize()).left_alone
     assert contents(tmp_path) == TWINS

@@ -135,3 +135,18 @@ def test_the_values_of_a_kustomizations_chart_are_matched(tmp_path):
     assert rewrite(save(tmp_path, files), [[resize()]], live=[live]).outcomes[WEB].files == (
         str(tmp_path / "own.yaml"),
     )
+
+
+@pytest.mark.parametrize(
+    ("prods", "edited_files"),
+    [("replicas: 2\n", []), ("resources: {requests: {cpu: 1}}\n", ["staging/web.yaml"])],
+)
+def test_another_clusters_release_is_ruled_out_only_by_amounts_that_differ(tmp_path, prods, edited_files):
+    """One that states none may get the cluster's amounts from its chart."""
+    values = {"prod": prods, "staging": f"resources: {AMOUNTS}\n"}
+    files = {
+        f"{name}/web.yaml": helm_release(under("values:", text), source="HelmRepository")
+        for name, text in values.items()
+    }
+    write(save(tmp_path, files), resize(), live=[by_flux(deployment(), "HelmRelease", "web")])
+    assert list(changed(tmp_path, files)) == edited_files

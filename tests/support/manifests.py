@@ -6,7 +6,7 @@ from contextlib import nullcontext
 import yaml
 
 from exporter.gitops import transaction
-from exporter.gitops.owners import InCluster
+from exporter.gitops.candidates import InCluster
 from exporter.gitops.rewrite import Rewriter
 from exporter.kube.fields import FieldEdit, Item, ObjectEdit, ObjectName
 from exporter.kube.live import parse_live

@@ -136,7 +136,9 @@ class Guesses:
             file
             for file in checkout.folder.yaml_files
             if file.path.name not in KUSTOMIZATIONS
-            and (file.path.suffix != ".json" or ("values" in file.path.name and "schema" not in file.path.name))
+            and (
+                file.path.suffix != ".json" or ("values" in file.path.name and "schema" not in file.path.name)
+            )
             and not (file.path.name == DEFAULTS.name and file.path.parent in checkout.chart_folders)
             and not (_IS_A_MANIFEST.search(file.text) or checkout.is_template(file.path))
         )

@@ -151,9 +151,9 @@ class Repository:
         }
         charts: dict[tuple[str, str], set[str]] = defaultdict(set)
         for each in live:
-            deployer, release, namespace, chart, is_from_a_chart = each.origin
-            name = release or (deployer.name if deployer and deployer.kind != "Kustomization" else chart)
-            if name and is_from_a_chart and not (deployer and (deployer.kind, deployer.name) in declared):
+            deployer, _, namespace, chart, is_from_a_chart = each.origin
+            is_declared = deployer and (deployer.kind, deployer.name) in declared
+            if (name := each.origin.likely_release) and is_from_a_chart and not is_declared:
                 charts[name, namespace or each.name.namespace] |= {chart} if chart else set()
         return [
             Installed(*name, frozenset(each)) for name, each in sorted(charts.items()) if name not in releases
@@ -165,5 +165,6 @@ class Repository:
         namespace = text_at(settings_of(own.text), "namespace") if own else ""
         objects = (each for file in base.includes.bases for each in self.checkout.stated.get(file, ()))
         names = (each.name._replace(namespace=namespace or each.name.namespace) for each in objects)
-        is_explained = any(each.output.problem for each in self.readers.get(own, ())) if own else False
+        overlays = self.readers.get(own, []) if own else []
+        is_explained = not overlays or any(each.output.problem for each in overlays)
         return not (missing.isdisjoint(names) or is_explained or self._is_declared(base))

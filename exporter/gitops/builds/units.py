@@ -105,6 +105,9 @@ class Unit:
         """Itself first, and its root last."""
         return (self, *(self.parent.lineage if self.parent else ()))
 
+    def mentions(self, word: str) -> bool:
+        return any(word in file.text for file in self.recipe.sources)
+
     def reads(self, file: File) -> bool:
         return any(file in each.recipe.files for each in self.lineage)
 
