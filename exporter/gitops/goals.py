@@ -46,7 +46,7 @@ class Attempt(NamedTuple):
     def objection(self, difference: Difference) -> LeaveAlone:
         first = self.drafts[0]
         if not isinstance(first, Marked) and any(
-            node.anchored or node.get("<<") for node in first.spot.nodes
+            node.is_shared or node.get("<<") for node in first.spot.nodes
         ):
             why = f"its value in {first.file.name} has a YAML anchor, and {difference}"
             return LeaveAlone(why, "write the values out in the place of the alias")
@@ -271,7 +271,7 @@ class Goals:
             for each, value in today.items()
         }
         whole: dict[FieldPath, Value] = {
-            (*key[:-2], *each): str(value)
+            (*key[:-2], *each): value if isinstance(value, int) else str(value)
             for each, value in (block | {path[-2:]: edit.value}).items()
             if value is not None
         }

@@ -44,7 +44,8 @@ class Owners:
         # What one object shows of which cluster this is holds for the others of its root too.
         pairs = (pair for each in self._better.values() for pair in each)
         self._wins = {(one.root, other.root) for one, other in pairs if one.root is not other.root}
-        self._elsewhere = {loser for _, loser in self._wins} - {winner for winner, _ in self._wins}
+        self._here = {root for each in self._better.values() for root in _winners(each)}
+        self._elsewhere = {loser for _, loser in self._wins} - self._here
         self.of = cache(self._owner_or_why_not)
 
     def is_certain(self, name: ObjectName, owner: Owner) -> bool:
@@ -73,6 +74,7 @@ class Owners:
             for each in found
             if id(each) not in beaten and not any((other.root, each.root) in self._wins for other in found)
         ]
+        left = [each for each in left if each.root in self._here] or left
         if len(left) != 1:
             first, second = sorted(each.unit.label for each in left or found)[:2]
             if first == second:
@@ -166,10 +168,18 @@ class Owners:
         seen = {*self._cluster.names, *(each._replace(namespace="") for each in self._cluster.names)}
         found = defaultdict(list)
         for unit in self._repository.deployed:
-            for built in filter(lambda built: built.name not in seen and _scales_by_request(built), unit.output.objects):
+            for built in filter(
+                lambda built: built.name not in seen and _scales_by_request(built), unit.output.objects
+            ):
                 kind, name = (built.text("spec", "scaleTargetRef", key) for key in ("kind", "name"))
                 found[kind or "Deployment", name].append((unit, built.name.namespace))
         return found
+
+
+def _winners(pairs: list[tuple[Owner, Owner]]) -> set[Unit]:
+    """The root that wins and never loses, if there is only one."""
+    found = {one.root for one, _ in pairs} - {other.root for _, other in pairs}
+    return found if len(found) == 1 else set()
 
 
 def _scales_by_request(built: Built) -> bool:

@@ -1,6 +1,6 @@
 """Builds the repository with the edits, and finds every difference that was not planned."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import NamedTuple
 
 from exporter.gitops.builds.builder import Units, is_declaration
@@ -16,7 +16,7 @@ class Difference(NamedTuple):
     number: int | None = None  # of an object, or of the values after them. None is the build as a whole.
     name: ObjectName | None = None
     path: FieldPath = ()
-    value: object = None  # the new one, or what went wrong
+    value: Hashable = None  # the new one, or what went wrong
 
     @property
     def place(self) -> tuple[Unit, int | None, FieldPath]:
@@ -86,8 +86,12 @@ def _differences(
                 continue
             for number, ((name, one), (_, other)) in enumerate(zip(before, now, strict=True)):
                 was, has = (dict(leaves(each)) if one != other else {} for each in (one, other))
-                changed = (path for path in was | has if was.get(path) != has.get(path))
+                changed = (path for path in was | has if _differs(path, was.get(path), has.get(path)))
                 yield from (Difference(old, number, name, path, has.get(path)) for path in changed)
     for new in (each for key, each in after.items() if key not in repository.units and each.parent):
         if new.parent and (parent := repository.units.get(new.parent.key)):
             yield Difference(parent, value=f"an edit would also deploy {new.label}")
+
+
+def _differs(path: FieldPath, one: object, other: object) -> bool:
+    return not is_same(one, other) if "resources" in path else one != other

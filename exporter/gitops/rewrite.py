@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import get_args
 
@@ -133,24 +134,22 @@ class Rewriter:
         self, differences: Collection[Difference], active: _Active
     ) -> Iterator[tuple[Goal, LeaveAlone]]:
         """Where several workloads may have caused a difference, each half of them is built by itself."""
-        by_unit, unclear = _by_owner(active), {}
-        for each in differences:
-            own = by_unit.get(each.unit.key, {})
-            is_own = any(is_same(goal.edit.value, each.value) for goals in own.values() for goal in goals)
-            suspects = _suspects(each, own if is_own else active)
-            if len(suspects) == 1:
-                yield from _blame(each, suspects)
-            else:
-                unclear[each.place] = each, suspects
-        names = list(dict.fromkeys(name for _, suspects in unclear.values() for name in suspects))
-        shown = set()
+        by_unit = _by_owner(active)
+        suspects = {each: _suspects(each, by_unit.get(each.unit.key, {}), active) for each in differences}
+        if clear := [each for each, found in suspects.items() if len(found) == 1]:
+            # The others may go with these.
+            yield from (pair for each in clear for pair in _blame(each, suspects[each]))
+            return
+        names, places = (
+            list(dict.fromkeys(chain.from_iterable(suspects.values()))),
+            {each.place for each in differences},
+        )
         for half in (names[: len(names) // 2], names[len(names) // 2 :]) if names else ():
             own = {name: active[name] for name in half}
-            found = [each for each in self._build(own)[1] if each.place in unclear]
-            shown |= {each.place for each in found}
-            yield from self._culprits(found, own)
-        for place in unclear.keys() - shown:
-            yield from _blame(*unclear[place])
+            if found := [each for each in self._build(own)[1] if each.place in places]:
+                yield from self._culprits(found, own)
+                return
+        yield from (pair for each in differences for pair in _blame(each, suspects[each]))
 
 
 def _by_owner(active: _Active) -> dict[object, _Active]:
@@ -162,15 +161,22 @@ def _by_owner(active: _Active) -> dict[object, _Active]:
     return found
 
 
-def _suspects(difference: Difference, active: _Active) -> _Active:
-    """Those whose files the unit reads, and of these the ones that write the value which turned up."""
+def _suspects(difference: Difference, own: _Active, active: _Active) -> _Active:
+    """Those that write the value which turned up, or else the unit's own, or else those whose files it reads."""
 
     def those(test: Callable[[Goal], object], among: _Active) -> _Active:
-        return {name: own for name, goals in among.items() if (own := list(filter(test, goals)))} or among
+        return {name: found for name, goals in among.items() if (found := list(filter(test, goals)))}
 
-    built = those(lambda goal: goal.owner, active)
-    near = those(lambda goal: any(difference.unit.reads(each.file) for each in goal.attempt.drafts), built)
-    return those(lambda goal: is_same(goal.edit.value, difference.value), near)
+    def writes_it(goal: Goal) -> bool:
+        return is_same(goal.edit.value, difference.value)
+
+    def is_read(goal: Goal) -> bool:
+        return bool(goal.owner) and any(difference.unit.reads(each.file) for each in goal.attempt.drafts)
+
+    if found := those(writes_it, own):
+        return found
+    near = those(is_read, active) or active
+    return those(writes_it, near) or own or near
 
 
 def _blame(difference: Difference, suspects: _Active) -> Iterator[tuple[Goal, LeaveAlone]]:

@@ -128,8 +128,8 @@ def apply(text: str, splices: Iterable[Splice]) -> str:
 
 
 def _check(spot: Spot) -> None:
-    if any(node.alias for node in spot.nodes):
-        raise LeaveAlone("its values come from a YAML anchor", "write them out in the place of the alias")
+    if any(node.alias or (node.is_shared and spot.rest) for node in spot.nodes):
+        raise LeaveAlone("a YAML anchor shares its values", "write them out in the place of the alias")
     for mapping, value in pairwise(spot.nodes):
         names = [key.text for key, _ in mapping.entries]
         for key in (key for key, each in mapping.entries if each is value and names.count(key.text) > 1):

@@ -35,7 +35,7 @@ class YamlNode:
     text: str = ""
     style: str = ""  # of a scalar: empty if plain, else its quote, `|` or `>`
     flow: bool = False
-    anchored: bool = False  # has an anchor, or is an alias
+    is_shared: bool = False  # an alias stands for it
     alias: bool = False
     children: list["YamlNode"] = field(default_factory=list)  # a mapping's keys and values alternate
 
@@ -113,11 +113,12 @@ def parse(text: str, offset: int = 0) -> YamlNode | None:
             elif isinstance(event, yaml.AliasEvent):
                 if (node := anchors.get(event.anchor)) is None or node in inside:
                     raise NotYaml(f"the alias *{event.anchor} has no anchor before it")
+                node.is_shared = True
                 inside[-1].children.append(alias := replace(node, start=start, end=end, alias=True))
                 sizes[alias] = values, levels = _size(node, sizes)
                 count, depth = count + values, depth + levels
             elif isinstance(event, yaml.NodeEvent):
-                node = YamlNode("scalar", start, end, first.column, anchored=bool(event.anchor))
+                node = YamlNode("scalar", start, end, first.column)
                 anchors[event.anchor] = node
                 inside[-1].children.append(node)
                 if isinstance(event, yaml.ScalarEvent):

@@ -125,7 +125,7 @@ def branches(data: object, path: FieldPath = (), *, by_name: bool = False) -> It
             yield from branches(each, (*path, str(name) if name else index), by_name=by_name)
 
 
-def leaves(data: object, *, by_name: bool = False) -> Iterator[tuple[FieldPath, object]]:
+def leaves(data: object, *, by_name: bool = False) -> Iterator[tuple[FieldPath, Any]]:
     """Null and empty values say nothing, and are left out."""
     found = branches(data, by_name=by_name)
     return ((path, each) for path, each in found if not isinstance(each, dict | list | None))

@@ -223,6 +223,19 @@ def test_a_change_is_not_written_without_the_one_that_frees_its_quota(recommend,
     assert contents(folder) == {"web.yaml": MANIFESTS["web.yaml"]}
 
 
+def test_a_namespace_that_was_not_chosen_still_guards_a_manifest_that_it_shares(tmp_path):
+    history = History(HOUR)
+    for namespace in ("shop", "default"):
+        history.pod("web", {"app": container(0.3, 0.1, 0.5)}, labels={"namespace": namespace})
+    folder = save(tmp_path / "apps", {"web.yaml": deployment(namespace=None)})
+    with history.served(tmp_path) as prometheus:
+        options = f"--prometheus={prometheus.url}", f"--end={history.end}", "--window=1h", "--namespace=shop"
+        plan = json.loads(throttlescope("recommend", *options, "--write", folder, "--json").stdout)
+        throttlescope("recommend", *options, "--format=kustomize", "--output", folder / "cpu")
+    assert "runs in both default and shop" in plan["workloads"][0]["written"]["left_alone"]
+    assert "namespace: shop\n" in contents(folder)["cpu/kustomization.yaml"]
+
+
 def test_the_table_fits_80_columns(run, kubeconfig):
     lines = run(kubeconfig, "--limits", "remove").stdout.splitlines()
     assert max(map(len, lines)) <= 80
@@ -242,6 +255,7 @@ def test_the_page_needs_no_other_file_and_draws_each_change(run, tmp_path):
     [
         (["--format", "kustomize"], "needs --output"),
         (["--dry-run"], "needs --write"),
+        (["--deployed-from", "."], "needs --write"),
         (["--write", "/no/such/folder"], "does not exist"),
         (["--output", "/no/such/plan.md"], "a folder that exists"),
         (["--core-price", "nan"], "not a number"),

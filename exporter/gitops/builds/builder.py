@@ -1,6 +1,7 @@
 """Builds all that a repository deploys, by following its declarations, with or without edits."""
 
 import os
+import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,7 @@ from exporter.gitops.splices import LeaveAlone
 from exporter.kube.fields import FieldPath
 
 MOST_UNITS = 20_000
+LONGEST_MINUTES = 30
 DEEPEST = 10
 
 Item = TypeVar("Item")
@@ -44,6 +46,7 @@ def is_declaration(built: Built) -> bool:
 class Builder:
     def __init__(self, checkout: Checkout, progress: Progress) -> None:
         self._checkout, self._progress = checkout, progress
+        self._deadline = time.monotonic() + 60 * LONGEST_MINUTES
         self._outputs: dict[tuple[Recipe, _Edits], Output] = {}
 
     def build(
@@ -90,6 +93,11 @@ class Builder:
         """Side by side, as each waits for a program."""
 
         def attempt(item: Item) -> Result | LeaveAlone:
+            if time.monotonic() > self._deadline:
+                raise UserError(
+                    f"No file was edited, as the builds took over {LONGEST_MINUTES} minutes",
+                    "Plan one --namespace at a time",
+                )
             try:
                 return build(item)
             except LeaveAlone as problem:

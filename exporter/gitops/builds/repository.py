@@ -115,7 +115,9 @@ class Repository:
             file.path for each in checkout.kustomize_folders for file in checkout.includes.of(each).files
         }
         plain = (
-            Manifests(file.path, frozenset([file])) for file in checkout.manifests if file.path not in patches
+            Manifests(file.path, frozenset([file]))
+            for file, objects in checkout.stated.items()
+            if file.path not in patches and any(each.name.name for each in objects)
         )
         tops = (each for each in overlays if each.entry not in included)
         return [*tops, *plain], [each for each in overlays if each.entry in included]
