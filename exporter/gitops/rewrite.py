@@ -162,7 +162,7 @@ def _by_owner(active: _Active) -> dict[object, _Active]:
 
 
 def _suspects(difference: Difference, own: _Active, active: _Active) -> _Active:
-    """Those that write the value which turned up, or else the unit's own, or else those whose files it reads."""
+    """Those that write the value which turned up, else the unit's own, else those whose files it reads."""
 
     def those(test: Callable[[Goal], object], among: _Active) -> _Active:
         return {name: found for name, goals in among.items() if (found := list(filter(test, goals)))}

@@ -197,7 +197,7 @@ def test_write_edits_the_manifests_and_lists_the_rest(run, plan, kubeconfig, tmp
     assert "| shop/api | 2 | 1 → 600m | 2 |  | 50% → 83% |" in text
     assert "jvm.yaml may describe it, but it is a template" in text
     assert "throttlescope: request shop/jvm/app" in text
-    assert "proved that only the planned fields change for 2 workloads" in text
+    assert "proved that only the planned fields change for 6 workloads" in text
     assert "<b>" not in text.replace("\\<b\\>", "")
 
 
