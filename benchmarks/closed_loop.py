@@ -18,14 +18,12 @@ from pydantic import TypeAdapter
 from benchmarks.lab_node import ROOT, progress, run
 from benchmarks.programs import guest, traffic
 from benchmarks.programs.catalog import PROGRAMS, Program
+from benchmarks.programs.guest import InCgroup
+from benchmarks.programs.search import GUEST_MILLICORES, MOST_EXCESS, TARGET_DELAY, bracket, crossing
 from benchmarks.programs.traffic import Measurement
 from benchmarks.targets import Targets
 
-TARGET_DELAY = 0.05
-MOST_EXCESS = 1.5
-
 _FIRST_MILLICORES = 250
-_GUEST_MILLICORES = 2000
 _AT_ONCE = 2  # more would wait for the guest's two CPUs rather than for their quotas
 _MOST_ROUNDS = 3
 _SEARCH_RUNS = 2
@@ -92,7 +90,7 @@ def main() -> int:
         results[program.name].write_bytes(_OUTCOME.dump_json(outcome, indent=1))
 
     if programs := [by_name[name] for name, result in results.items() if not result.exists()]:
-        guest.boot(programs, folder / "programs.img")
+        guest.boot(PROGRAMS, folder / "programs.img", "boot", "bare")
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             # All start first, because a start takes both CPUs from a measurement.
             list(pool.map(start, programs))
@@ -103,19 +101,21 @@ def main() -> int:
 
 
 def start(program: Program) -> None:
-    guest.start(program)
+    InCgroup(program).start()
     traffic.warm_up(program)
     progress(f"{program.name} is warm")
 
 
 def try_advice(program: Program, seconds: float, folder: Path) -> Outcome:
-    per_second = traffic.rate_for(program, folder / f"{program.name}-calibration.csv")
+    per_second = traffic.rate_for(InCgroup(program), folder / f"{program.name}-calibration.csv")
 
     def trace(millicores: int | None, seed: int) -> Path:
         return folder / f"{program.name}-{millicores or 'none'}-seed{seed}.csv"
 
     def measure_once(millicores: int | None, seed: int) -> Measurement:
-        measured = traffic.measure(program, millicores, per_second, seconds, seed, trace(millicores, seed))
+        measured = traffic.measure(
+            InCgroup(program), millicores, per_second, seconds, seed, trace(millicores, seed)
+        )
         progress(f"{program.name:11}{per_second:5}/s, using {measured.usage_cores:.3f}: {_cell(measured)}")
         return measured
 
@@ -135,7 +135,7 @@ def try_advice(program: Program, seconds: float, folder: Path) -> Outcome:
         return measured if drift < math.log(_MOST_DRIFT) else measure_once(millicores, _JUDGED_SEED)
 
     judged = [measure(millicores)]
-    while len(judged) <= _SEARCH_RUNS or not _bracket(judged):
+    while len(judged) <= _SEARCH_RUNS or not bracket(judged):
         judged.append(measure(crossing(judged)))
     averages = measure_once(math.ceil(1.15 * 1000 * sampled[0].usage_cores), _JUDGED_SEED)
     after, *search = judged
@@ -147,36 +147,11 @@ def explain(trace: Path) -> Advice:
         return run(sys.executable, "-m", "exporter", "explain", "--trace", trace, "--json", *options)
 
     answer = json.loads(document("--target-delay", str(TARGET_DELAY)))
-    millicores = round(1000 * (answer["recommended_limit_cores"] or 0)) or _GUEST_MILLICORES
+    millicores = round(1000 * (answer["recommended_limit_cores"] or 0)) or GUEST_MILLICORES
     predictions = json.loads(document("--what-if", f"{millicores}m"))["predictions"]
     predicted = next(each for each in predictions if each["limit_cores"] == millicores / 1000)
     added = predicted["added_latency_p99_seconds"]
     return Advice(answer["recommendation"], millicores, added and added * 1000)
-
-
-def crossing(runs: Sequence[Measurement]) -> int:
-    """Where the delay meets the target: between the runs on either side of it, or else a step past them."""
-    if bracket := _bracket(runs):
-        low, high = bracket
-        # The delay falls about exponentially as the limit rises.
-        fall = math.log(low.delay_ratio / max(high.delay_ratio, 0.001))
-        share = math.log(low.delay_ratio / TARGET_DELAY) / fall
-        return round(_limit(low) + share * (_limit(high) - _limit(low)))
-    lowest, highest = min(runs, key=_limit), max(runs, key=_limit)
-    if lowest.delay_ratio <= TARGET_DELAY:
-        return round(_limit(lowest) / MOST_EXCESS)
-    return round(_limit(highest) * MOST_EXCESS)
-
-
-def _bracket(runs: Sequence[Measurement]) -> tuple[Measurement, Measurement] | None:
-    """The run with the lowest limit that met the target, and the one just under it."""
-    ordered = sorted(runs, key=_limit)
-    first = next((at for at, each in enumerate(ordered) if each.delay_ratio <= TARGET_DELAY), None)
-    return (ordered[first - 1], ordered[first]) if first else None
-
-
-def _limit(measurement: Measurement) -> int:
-    return measurement.millicores or _GUEST_MILLICORES
 
 
 def _cell(measurement: Measurement) -> str:

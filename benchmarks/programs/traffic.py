@@ -16,6 +16,7 @@ from typing import NamedTuple
 from benchmarks.programs import guest
 from benchmarks.programs.catalog import Program
 from benchmarks.programs.clients import Ask
+from benchmarks.programs.guest import Running
 from exporter.analysis.counters.rates import delay_ratio
 
 _USAGE_CORES = 0.13
@@ -45,17 +46,17 @@ def warm_up(program: Program) -> None:
             ask(request)
 
 
-def rate_for(program: Program, trace: Path) -> float:
+def rate_for(running: Running, trace: Path) -> float:
     """The requests a second at which it uses about 130m, however fast this machine emulates."""
-    usage = measure(program, None, _TRIAL_PER_SECOND, _TRIAL_SECONDS, 0, trace).usage_cores
+    usage = measure(running, None, _TRIAL_PER_SECOND, _TRIAL_SECONDS, 0, trace).usage_cores
     return round(min(_MOST_PER_SECOND, _TRIAL_PER_SECOND * _USAGE_CORES / usage), 1)
 
 
 def measure(
-    program: Program, millicores: int | None, per_second: float, seconds: float, seed: int, trace: Path
+    running: Running, millicores: int | None, per_second: float, seconds: float, seed: int, trace: Path
 ) -> Measurement:
     """Requests arrive at random, whether or not the earlier ones have been answered."""
-    rng = random.Random(seed)
+    program, rng = running.program, random.Random(seed)
     requests = _mixed(program, round(per_second * seconds))
     rng.shuffle(requests)
     arrivals = sorted(rng.uniform(0, seconds - 1) for _ in requests)
@@ -68,10 +69,9 @@ def measure(
             idle.put(ask)
         return time.monotonic() - due
 
-    guest.set_limit(program, None)
     with _connections(program) as idle, ThreadPoolExecutor(_CONNECTIONS) as pool:
-        guest.set_limit(program, millicores)
-        with guest.tracing(program, seconds, trace):
+        running.set_limit(millicores)
+        with guest.tracing(running, seconds, trace):
             began, answers = time.monotonic(), []
             for request, arrival in zip(requests, arrivals, strict=True):
                 time.sleep(max(0, began + arrival - time.monotonic()))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from exporter.agent.ledger import Ledger
 from exporter.analysis.counters.cause import MEMORY_SECONDS
-from exporter.analysis.model.curve import ENOUGH_SECONDS, Target
+from exporter.analysis.model.curve import ENOUGH_SECONDS, PLENTY_SECONDS, Target
 from exporter.analysis.model.demand import Shape
 from exporter.analysis.model.forecast import STRIP_SECONDS, Forecast, forecast
 from exporter.analysis.model.prediction import QUICK, Model
@@ -52,10 +52,12 @@ class Pool:
     """Written by the sampler, read by the reader. A resize replaces the whole object, so a turn
     that was under way writes to one that nobody reads."""
 
-    __slots__ = ("_added", "_fresh", "_tallied_at", "_tally", "_turns", "forecast")
+    __slots__ = ("_added", "_fresh", "_tallied_at", "_tally", "_turns", "forecast", "gain", "has_advice")
 
     def __init__(self) -> None:
         self.forecast: Forecast | None = None
+        self.has_advice = False
+        self.gain = 0.0  # how much less doubt a minute more of samples would leave, as a share of the limit
         self._turns: tuple[_Turn, ...] = ()
         self._added = 0
         self._fresh: tuple[Evidence, ...] = ()  # not in the tally yet
@@ -88,7 +90,7 @@ class Pool:
             return own
         self._keep(_Turn(now, usage_cores, evidence))
         fresh, before = pool(self._fresh), self.forecast
-        if before and self._tally and fresh.seconds < ENOUGH_SECONDS:
+        if self._tally and self.has_advice and fresh.seconds < ENOUGH_SECONDS:
             return own
 
         pooled = pool([turn.evidence for turn in self._turns])
@@ -102,6 +104,8 @@ class Pool:
             self._tally, self._tallied_at, self._fresh = tally, now, ()
             if ledger:
                 ledger.add(model.curve(), curve)
+        self.has_advice = curve.recommend(target).state != "insufficient" or curve.seconds >= PLENTY_SECONDS
+        self.gain = 0.0 if curve.saturated else curve.doubt(target) - curve.doubt(target, more_seconds=60)
         picture = before and before.strip
         if not picture or (own.stalls and self._added % _TURNS_PER_PICTURE < 2):
             picture = strip(samples, STRIP_SECONDS)

@@ -11,15 +11,16 @@ from exporter.agent.tracker import Tracker
 from exporter.analysis.counters.cause import MIN_WAIT_RATIO
 
 TURN_SECONDS = 5
-FIRST_TURNS = 2  # taken in a row, as one gives no recommendation
 HEAD_START_SECONDS = 300  # of one that has had no turn yet
 REST_SECONDS = 30  # between the turns of a throttled container that has a full pool of evidence
 SPARE_REST_SECONDS = 60  # between those of one that is not throttled
-REQUESTED_TURNS = 3
+REQUESTED_TURNS = 4  # enough for advice on any load
 MOST_REQUESTS = 4
 _IDLE_CORES = 0.001
 # A factor and not a rank, or a stream of short-lived containers would keep all others waiting.
 _WITHOUT_ADVICE = 20
+_SETTLED_GAIN = 0.02  # even advice that is certain must notice a new load
+_MOST_GAIN = 0.1
 
 
 class Sampler:
@@ -122,7 +123,7 @@ class Sampler:
         return _one_for_each_pool([*due, *sorted(rested, key=since.__getitem__)[:seats]])
 
     def _due(self) -> list[Tracker]:
-        """The throttled whose turn it is: those without advice, then the worst and the longest waiting."""
+        """The throttled whose turn it is: those without advice, then by doubt, stall and waiting time."""
         now, before = self._host.now(), self._waiting_since
         trackers = [each for each in self._reader.trackers.values() if each.worth_sampling]
         needs = {tracker: ratio for tracker in trackers if (ratio := _need(tracker))}
@@ -133,7 +134,8 @@ class Sampler:
         }
 
         def priority(each: Tracker) -> float:
-            urgency = _WITHOUT_ADVICE if each.pool.turns < FIRST_TURNS else 1
+            pool = each.pool
+            urgency = min(1, (pool.gain + _SETTLED_GAIN) / _MOST_GAIN) if pool.has_advice else _WITHOUT_ADVICE
             return urgency * (now - since[each]) * (needs[each] + 0.05)
 
         due = [each for each in needs if each.pool.turns < POOLED_TURNS or now - since[each] >= REST_SECONDS]
@@ -166,7 +168,7 @@ class Sampler:
                 target=self._reader.target,
                 ledger=owner.lineage.ledger if pool is owner.lineage.steady else None,
             )
-            if turns < pool.turns < FIRST_TURNS:
+            if turns < pool.turns and not pool.has_advice:  # it keeps its place until it has some
                 self._waiting_since[tracker] = since
             tracker.sampled = (tracker.sampled or Sampled()).plus(evidence)
 

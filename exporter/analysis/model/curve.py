@@ -14,21 +14,23 @@ _R20 = (100, 112, 125, 140, 160, 180, 200, 224, 250, 280, 315, 355, 400, 450, 50
 GRID = tuple(cores for scale in (10_000, 1000, 100, 10, 1) for n in _R20 if (cores := n / scale) <= 250)
 
 DEFAULT_DELAY_RATIO = 0.05
-ENOUGH_SECONDS = 8.0
+ENOUGH_SECONDS = 8.0  # for a load with many bursts
+PLENTY_SECONDS = 18.0  # for any load: four turns of the sampler. Its margin may then be wide.
 _ENOUGH_USAGE_SECONDS = 0.01
 _STEPS_PER_CORE = 100
 # Closer to the limit than this, a little more traffic than was sampled means a backlog without end.
 _FULLEST = 0.9
-# In standard errors: a limit that holds five times in six, and a range that does nine times in ten.
-_SAFE_DEVIATIONS = 1.0
-_RANGE_DEVIATIONS = 1.64
-_MOST_MARGIN = 1.2  # over the likeliest limit: where the curve is flat, safety has no other end
-_MODEL_ERROR = 0.35
-_EPISODE_SECONDS = 0.1
-# The same requests cost more or less CPU time from one minute to the next, which no one window shows.
-_DRIFT = 0.08
-# Short samples miss the rarer bursts altogether. The limit is raised by this over their seconds.
-_UNSEEN_SECONDS = 1.0
+# In standard errors. Short samples miss a large burst more often than they overrate one.
+_SAFE_DEVIATIONS = 1.8
+_RANGE_DEVIATIONS = (-1.4, 2.1)
+# The standard errors of the smallest sufficient limit, as logarithms. docs/prediction.md has their sources.
+_ERROR_OF_ONE_BURST = 1.0
+_DRIFT = 0.08  # the same requests cost more or less CPU time from one minute to the next
+_MODEL_ERROR = 0.35  # of a prediction; what that means for the limit depends on the curve's slope
+_MOST_MODEL_ERROR = 0.1  # of the limit: where the curve is flat, safety has no other end
+_MOST_ERROR = 0.3
+_SURE_ENOUGH = 0.2
+_PERIOD_SECONDS = 0.1
 # Advice that was given stands while it meets the target and is this close to the new one.
 _HELD = math.log(1.1)
 
@@ -130,15 +132,15 @@ class Curve:
         """A multiple of 10m on the safe side of the smallest limit that is predicted to meet the target."""
         if self.seconds < ENOUGH_SECONDS or self.usage_cores * self.seconds < _ENOUGH_USAGE_SECONDS:
             return Recommendation("insufficient")
-        likeliest = self._smallest_limit(target)
-        doubt, unseen = self._doubt(likeliest), _UNSEEN_SECONDS / self.seconds
-        headroom, ceiling = _DRIFT + unseen, round(likeliest * (_MOST_MARGIN + 2 * unseen), 2)
-        low, limit, high = (
-            self._smallest_limit(target.tightened(math.exp(deviations * doubt)), 1 + deviations * headroom)
-            for deviations in (-_RANGE_DEVIATIONS, _SAFE_DEVIATIONS, _RANGE_DEVIATIONS)
+        likeliest, doubt = self._smallest_limit(target), self.doubt(target)
+        if doubt > _SURE_ENOUGH and self.seconds < PLENTY_SECONDS and not self.saturated:
+            return Recommendation("insufficient")
+        low, high, limit = (
+            self._smallest_limit(target, math.exp(deviations * doubt))
+            for deviations in (*_RANGE_DEVIATIONS, _SAFE_DEVIATIONS)
         )
         # A lower bound gets no margin: it is to be applied and measured again.
-        limit = likeliest if self.saturated else min(limit, ceiling)
+        limit = likeliest if self.saturated else limit
         if (held := self.advised_cores) and likeliest <= held <= high and abs(math.log(held / limit)) < _HELD:
             limit = held
         # Parallelism is measured to a few percent, so a limit this close to the CPUs is none.
@@ -148,6 +150,21 @@ class Curve:
             return Recommendation("at_least", limit, limit)
         return Recommendation("estimate", limit, low, high)
 
+    def doubt(self, target: Target, more_seconds: float = 0.0) -> float:
+        """The standard error of the smallest sufficient limit, now or after more samples of the same load.
+
+        The rare large bursts set that limit, so it is as certain as the work seen holds many of their size.
+        """
+        limit = self._smallest_limit(target)
+        stricter = self._smallest_limit(target.tightened(math.exp(_MODEL_ERROR)))
+        # Samples that missed them make the bursts look small, but one thread can always fill a period.
+        burst_seconds = _PERIOD_SECONDS * max(limit, math.sqrt(limit))
+        bursts = max(1.0, self.usage_cores * (self.seconds + more_seconds) / burst_seconds)
+        # The part of the limit that only covers the usage is well known.
+        by_chance = _ERROR_OF_ONE_BURST * math.sqrt(max(0.0, 1 - self.usage_cores / limit) / bursts)
+        of_the_model = min(_MOST_MODEL_ERROR, math.log(stricter / limit))
+        return min(_MOST_ERROR, math.hypot(by_chance, _DRIFT, of_the_model))
+
     def _smallest_limit(self, target: Target, factor: float = 1.0) -> float:
         fewest = math.floor(self.usage_cores / _FULLEST * _STEPS_PER_CORE) + 1
         most = max(fewest, math.ceil(round(self.points[-1].limit_cores * _STEPS_PER_CORE, 6)))
@@ -156,15 +173,6 @@ class Curve:
             return target.is_met_by(self.at_least(step / _STEPS_PER_CORE / factor))
 
         return (fewest + bisect.bisect(range(fewest, most), False, key=is_enough)) / _STEPS_PER_CORE
-
-    def _doubt(self, limit_cores: float) -> float:
-        """The relative standard error of a prediction near that limit.
-
-        Stalls come in episodes about as long as the p99, and few of those are a poor sample.
-        """
-        near = self.at_least(limit_cores * 0.95)
-        episodes = near.stall_ratio * self.seconds / (near.added_latency_p99_seconds or _EPISODE_SECONDS)
-        return math.sqrt(_MODEL_ERROR**2 + 1 / max(1.0, episodes))
 
 
 def between(first: float, last: float, share: float) -> float:
