@@ -1,7 +1,8 @@
 """The closed loop as a user runs it: the chart, real programs in pods, and the plugin's commands as printed.
 
 Takes about six minutes for each program on a quiet machine, after `lab/lab build`. It replaces the lab's
-guest. docs/accuracy.md has the method.
+guest. A program that has a result in --output is not run again.
+docs/accuracy.md has the method.
 """
 
 import json
@@ -135,7 +136,10 @@ def report(outcomes: list[Outcome]) -> int:
     targets, of = Targets(), f"of {len(outcomes)}"
     for each in outcomes:
         print(
-            f"{each.name:18}{each.from_agent}\n{'':18}{each.from_prometheus}\n{'':18}smallest {each.smallest_millicores}m"
+            f"{each.name}: at least {each.smallest_millicores}m",
+            each.from_agent,
+            each.from_prometheus,
+            sep="\n  ",
         )
     cured = sum(
         each.runs[0].delay_ratio <= TARGET_DELAY
@@ -151,11 +155,7 @@ def report(outcomes: list[Outcome]) -> int:
 @click.command(help=__doc__)
 @click.option("--only", multiple=True, type=click.Choice([each.name for each in HELD_OUT]))
 @click.option(
-    "--output",
-    "folder",
-    type=Path,
-    default=ROOT / "dist" / "in-pods",
-    help="A program with a result there is not run again.",
+    "--output", "folder", default=ROOT / "dist" / "in-pods", type=Path, help="For traces and results."
 )
 def main(only: tuple[str, ...], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)

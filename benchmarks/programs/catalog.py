@@ -129,15 +129,16 @@ HELD_OUT = [
         "uwsgi",
         "uwsgi-core,uwsgi-plugin-python3,python3-flask",
         19215,
-        "uwsgi-core --plugin python3 --http-socket :19215 --chdir /srv --module shop:app --master --processes 2"
-        " --disable-logging --die-on-term --add-header Connection:close",
+        "uwsgi-core --plugin python3 --http-socket :19215 --chdir /srv --module shop:app"
+        " --master --processes 2 --disable-logging --die-on-term --add-header Connection:close",
         Sizes.of("/{}", 20, 200, 1000),
     ),
     Program(
         "starman",
         "starman",
         19216,
-        "starman --port 19216 --workers 3 --disable-keepalive --max-requests 1000000 --preload-app /srv/shop.psgi",
+        "starman --port 19216 --workers 3 --disable-keepalive --max-requests 1000000"
+        " --preload-app /srv/shop.psgi",
         Sizes.of("/{}", 30, 400, 2000),
     ),
     Program(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from exporter.agent.ledger import Ledger
 from exporter.analysis.counters.cause import MEMORY_SECONDS
-from exporter.analysis.model.curve import ENOUGH_SECONDS, PLENTY_SECONDS, Target
+from exporter.analysis.model.curve import ENOUGH_SECONDS, Target
 from exporter.analysis.model.demand import Shape
 from exporter.analysis.model.forecast import STRIP_SECONDS, Forecast, forecast
 from exporter.analysis.model.prediction import QUICK, Model
@@ -20,6 +20,8 @@ STALL_BUCKETS = (0.025, 0.05, 0.1, 0.25, 1.0)
 POOLED_TURNS = 12  # whose samples are kept, to tell what the jobs are like
 LIFETIME_SECONDS = 1800
 _TURNS_PER_PICTURE = 6
+_FAIR_SHARE = 0.7
+_PATIENCE_SECONDS = 38  # eight turns
 _ANOTHER_LOAD = math.log(1.25)
 
 
@@ -79,11 +81,12 @@ class Pool:
         *,
         now: float,
         usage_cores: float,
+        stall_ratio: float,
         shared: bool,
         target: Target,
         ledger: Ledger | None,
     ) -> Evidence:
-        """Returns the cgroup's own evidence from these samples."""
+        """The usage and the stall are the counters' of the last minute. Returns the cgroup's own evidence."""
         own = observe(samples)
         evidence = observe(of_the_pod(samples)) if shared else own
         if not evidence.seconds:
@@ -99,12 +102,17 @@ class Pool:
         if self._tally:
             tally = self._tally.plus(tally, self._weight_left(self._tally, now, usage_cores, model.shape))
         advised = before.curve.recommend(target).limit_cores if before and self._tally else None
-        curve = replace(tally.curve(), advised_cores=advised)
+        # A rare job can cause most of the stall, and fall between the turns.
+        seen, is_waiting = tally.observed, not self.has_advice and tally.observed.sampled < _PATIENCE_SECONDS
+        is_too_calm = is_waiting and seen.stalled < _FAIR_SHARE * stall_ratio * seen.sampled
+        curve = replace(tally.curve(), advised_cores=advised, is_too_calm=is_too_calm)
         if fresh.seconds >= ENOUGH_SECONDS:
             self._tally, self._tallied_at, self._fresh = tally, now, ()
             if ledger:
                 ledger.add(model.curve(), curve)
-        self.has_advice = curve.recommend(target).state != "insufficient" or curve.seconds >= PLENTY_SECONDS
+        self.has_advice = (
+            curve.recommend(target).state != "insufficient" or curve.seconds >= _PATIENCE_SECONDS
+        )
         self.gain = 0.0 if curve.saturated else curve.doubt(target) - curve.doubt(target, more_seconds=60)
         picture = before and before.strip
         if not picture or (own.stalls and self._added % _TURNS_PER_PICTURE < 2):

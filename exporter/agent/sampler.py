@@ -14,7 +14,7 @@ TURN_SECONDS = 5
 HEAD_START_SECONDS = 300  # of one that has had no turn yet
 REST_SECONDS = 30  # between the turns of a throttled container that has a full pool of evidence
 SPARE_REST_SECONDS = 60  # between those of one that is not throttled
-REQUESTED_TURNS = 4  # enough for advice on any load
+REQUESTED_TURNS = 4
 MOST_REQUESTS = 4
 _IDLE_CORES = 0.001
 # A factor and not a rank, or a stream of short-lived containers would keep all others waiting.
@@ -164,6 +164,7 @@ class Sampler:
                 samples,
                 now=now,
                 usage_cores=owner.trouble_usage_cores,
+                stall_ratio=_need(tracker),
                 shared=owner is not tracker,
                 target=self._reader.target,
                 ledger=owner.lineage.ledger if pool is owner.lineage.steady else None,

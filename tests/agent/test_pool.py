@@ -9,7 +9,15 @@ def advice_by_turn(pool, per_second, seconds, start=0):
     usage, advice = observe(samples).usage_cores, []
     for at in range(0, seconds * 100, 500):
         turn = samples[at : at + 501]
-        pool.add(turn, now=start + at / 100, usage_cores=usage, shared=False, target=Target(), ledger=None)
+        pool.add(
+            turn,
+            now=start + at / 100,
+            usage_cores=usage,
+            stall_ratio=0,
+            shared=False,
+            target=Target(),
+            ledger=None,
+        )
         advice.append(pool.forecast.curve.recommend(Target()).limit_cores)
     return advice
 

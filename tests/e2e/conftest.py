@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from tests.deploy import chart
+from tests.e2e.laptop import Laptop
 from tests.e2e.release import PATIENCE, VALUES, Release
 from tests.support import prometheus as servers
 from tests.support.lab import ROOT
@@ -85,3 +86,8 @@ def prometheus(release, alertmanager, tmp_path_factory):
     config["alerting"] = {"alertmanagers": [{"static_configs": [{"targets": [alertmanager]}]}]}
     with servers.prometheus(folder, config) as server:
         yield server
+
+
+@pytest.fixture
+def admin(lab, tmp_path):
+    return Laptop(tmp_path, lab.kubeconfig)

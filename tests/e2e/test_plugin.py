@@ -3,51 +3,21 @@
 import json
 import os
 import re
-import shlex
 import signal
-import subprocess
-from contextlib import contextmanager
 
 import pytest
 import yaml
 
 from tests.deploy import chart
 from tests.e2e import prometheus_pod as monitoring
+from tests.e2e.laptop import Laptop
 from tests.e2e.release import NAMESPACE, PATIENCE
-from tests.support.lab import ROOT, Namespace
+from tests.support.lab import Namespace
 from tests.support.objects import limit_range
-from tests.support.plugin import COMMAND, Done
 from tests.support.pods import resources
 from tests.support.waiting import eventually, eventually_passes
 
 pytestmark = pytest.mark.lab
-
-
-class Laptop:
-    """A shell with the plugin on its PATH."""
-
-    def __init__(self, folder, kubeconfig):
-        (folder / "kubectl-throttlescope").write_text(f'#!/bin/sh\nexec {shlex.join(COMMAND)} "$@"\n')
-        (folder / "kubectl-throttlescope").chmod(0o755)
-        path = os.pathsep.join([str(folder), os.environ["PATH"]])
-        self._env = os.environ | {"KUBECONFIG": str(kubeconfig), "PATH": path, "PYTHONPATH": str(ROOT)}
-
-    def run(self, line):
-        done = subprocess.run(
-            line, shell=True, env=self._env, capture_output=True, text=True, timeout=PATIENCE
-        )
-        return Done(done.returncode, done.stdout, done.stderr)
-
-    @contextmanager
-    def watching(self, line):
-        """Yields the process once it has printed its answer, and waits for a change."""
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        with subprocess.Popen(shlex.split(line), env=self._env, start_new_session=True, **pipes) as process:
-            try:
-                assert any("Waiting for the change" in said for said in process.stderr)
-                yield process
-            finally:
-                process.kill()
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -62,11 +32,6 @@ def pay(release):
     )
     yield namespace
     release.lab.kubectl("delete", "namespace", namespace.name, "--wait=false")
-
-
-@pytest.fixture
-def admin(lab, tmp_path):
-    return Laptop(tmp_path, lab.kubeconfig)
 
 
 @pytest.fixture
@@ -138,6 +103,19 @@ def test_the_agent_records_on_request_and_ctrl_c_leaves_nothing_behind(admin, tm
         assert process.wait(30) == 130
         with pytest.raises(ProcessLookupError):
             os.killpg(process.pid, 0)
+
+
+def test_a_healthy_container_is_sampled_on_request(admin):
+    command = "kubectl throttlescope explain pod/sidecar -n shop -o json"
+    assert not eventually(lambda: admin.run(command).document, PATIENCE, every=3)["predictions"]
+    found = eventually_passes(lambda: sampled(admin.run(f"{command} --sample").document), PATIENCE)
+    assert (found["source"], found["cause"]) == ("agents", "none")
+
+
+def sampled(document):
+    assert document["sampled_seconds"] >= 8
+    assert document["predictions"]
+    return document
 
 
 def test_the_alerts_command_gives_a_fix_that_is_safe_and_that_watch_confirms(admin, pay, prometheus):

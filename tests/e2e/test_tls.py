@@ -48,7 +48,7 @@ class ProtectedRelease(Release):
         return self.status("/healthz") == 200
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def protected(lab_node):
     settings = f"--set=agent.samplerBudget=0m,webConfig.existingSecret={SECRET}"
     with ProtectedRelease(lab_node, f"{NAME}-tls").installed(settings) as release:
@@ -69,6 +69,24 @@ def scraper(release, folder):
         "basic_auth": {"username": "prometheus", "password": "first"},
     }
     return servers.prometheus(folder, config)
+
+
+def test_the_plugin_gets_in_with_a_certificate_and_a_password(protected, admin, tmp_path):
+    for name, text in (AUTHORITY.issue("laptop") | {"right": "first", "wrong": "other"}).items():
+        (tmp_path / name).write_text(text)
+    files = {"ca-file": "ca.crt", "client-cert": "tls.crt", "client-key": "tls.key"}
+    options = " ".join(f"--agent-{option}={tmp_path / name}" for option, name in files.items())
+    command = (
+        f"kubectl throttlescope explain sts/saturated -n shop --agent-namespace={protected.name} {options}"
+        f" --agent-tls-server-name=127.0.0.1 --agent-username=prometheus --agent-password-file={tmp_path}"
+    )
+
+    def answered():
+        found = admin.run(f"{command}/right -o json").document
+        assert (found["source"], found["cause"]) == ("agents", "saturated")
+
+    eventually_passes(answered, PATIENCE, every=3)
+    assert "refused the password" in admin.run(f"{command}/wrong --series=cluster=none").failure
 
 
 def test_prometheus_gets_in_strangers_do_not_and_a_rotation_loses_no_scrape(protected, tmp_path):

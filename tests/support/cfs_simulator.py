@@ -30,12 +30,23 @@ class Requests(NamedTuple):
     on_a_timer: bool = False
     # The sigma of a log-normal factor on each request's work.
     spread: float = 0.0
+    # Factors on the rate, each for `swing_seconds`, in a circle.
+    swings: tuple[float, ...] = (1,)
+    swing_seconds: float = 60
+    # If given, this many clients each wait for their answer, and then think for as long as the rate implies.
+    clients: int = 0
+
+    def tasks(self, rng: random.Random) -> list[int]:
+        work = self.work_ms * rng.lognormvariate(-(self.spread**2) / 2, self.spread)
+        return [max(1, round(work * 1e3))] * self.threads
 
     def arrivals(self, seconds: float, rng: random.Random) -> Iterator[tuple[int, list[int]]]:
         at = 0.0
-        while (at := at + (1 if self.on_a_timer else rng.expovariate(1)) / self.per_second) < seconds:
-            work = self.work_ms * rng.lognormvariate(-(self.spread**2) / 2, self.spread)
-            yield round(at * 1e6), [max(1, round(work * 1e3))] * self.threads
+        while not self.clients:
+            rate = self.per_second * self.swings[int(at / self.swing_seconds) % len(self.swings)]
+            if (at := at + (1 if self.on_a_timer else rng.expovariate(1)) / rate) >= seconds:
+                return
+            yield round(at * 1e6), self.tasks(rng)
 
 
 class Outcome(NamedTuple):
@@ -59,6 +70,9 @@ def simulate(
     arrivals = [each.arrivals(seconds, random.Random(f"{seed}/{index}")) for index, each in enumerate(load)]
     quota = round(limit_cores * period_usec) if limit_cores else None
     kernel = _Kernel(cpus, quota, period_usec, burst, random.Random(f"{seed}/{limit_cores}"))
+    for index, each in enumerate(load):
+        for client in range(each.clients):
+            kernel.think(each, random.Random(f"{seed}/{index}/{client}"), round(seconds * 1e6))
     return kernel.run(heapq.merge(*arrivals), round(seconds * 1e6))
 
 
@@ -82,6 +96,7 @@ class _Kernel:
         self.tasks: deque[tuple[int, int]] = deque()  # the request, and its work
         self.arrived: list[int] = []
         self.ended: dict[int, int] = {}
+        self.awaited: dict[int, list[Callable[[], None] | None]] = {}  # what follows each task of a request
         self.events: list[tuple[int, int, Callable[[], None]]] = []
         self.order = itertools.count()
         self.now = self.usage = self.periods = self.throttled_periods = self.throttled_time = 0
@@ -91,12 +106,24 @@ class _Kernel:
     def at(self, time: int, action: Callable[[], None]) -> None:
         heapq.heappush(self.events, (time, next(self.order), action))
 
+    def think(self, requests: Requests, rng: random.Random, until: int) -> None:
+        def ask() -> None:
+            others = [None] * (requests.threads - 1)
+            self.awaited[len(self.arrived)] = [lambda: self.think(requests, rng, until), *others]
+            self.accept(requests.tasks(rng))
+
+        if (at := self.now + round(rng.expovariate(requests.per_second / requests.clients) * 1e6)) < until:
+            self.at(at, ask)
+
+    def accept(self, tasks: list[int]) -> None:
+        if tasks:
+            self.tasks.extend((len(self.arrived), work) for work in tasks)
+            self.arrived.append(self.now)
+        self.wake()
+
     def run(self, arrivals: Iterator[tuple[int, list[int]]], until: int) -> Outcome:
         def arrive(tasks: list[int]) -> None:
-            if tasks:
-                self.tasks.extend((len(self.arrived), work) for work in tasks)
-                self.arrived.append(self.now)
-            self.wake()
+            self.accept(tasks)
             if upcoming := next(arrivals, None):
                 self.at(upcoming[0], lambda: arrive(upcoming[1]))
 
@@ -143,6 +170,8 @@ class _Kernel:
         cpu.task_left -= ran
         self.running -= 1
         self.ended[cpu.request] = self.now
+        if not cpu.task_left and (awaited := self.awaited.get(cpu.request)) and (then := awaited.pop()):
+            then()
         if not cpu.task_left and self.tasks:
             cpu.request, cpu.task_left = self.tasks.popleft()
         if cpu.task_left:

@@ -7,11 +7,13 @@ import math
 import statistics
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from exporter.agent.pool import Pool
-from exporter.analysis.model.curve import Curve, Prediction, Target
+from exporter.analysis.counters.rates import delay_ratio
+from exporter.analysis.model.curve import Curve, Prediction, Recommendation, Target
 from exporter.analysis.model.prediction import Model
 from exporter.analysis.samples.evidence import Evidence, observe, pool
 from exporter.analysis.samples.sample import Sample
@@ -20,7 +22,7 @@ from exporter.units import parse_millicores
 from tests.support.cfs_simulator import Requests, simulate
 
 DATA = Path(__file__).parents[1] / "data"
-_SAMPLES_PER_TURN = 500
+SAMPLES_PER_TURN = 500
 
 
 class Run(NamedTuple):
@@ -109,10 +111,31 @@ def simulated(load: list[Requests], cpus: int, limits: tuple[float, ...], second
     return runs
 
 
+# Name: the load, the CPUs and today's limit.
+HARDER_LOADS = {
+    "eight clients that wait for their answers": ([Requests(1, 25, 10, spread=0.8, clients=8)], 2, 0.35),
+    "two clients that hardly pause": ([Requests(1, 25, 16, spread=0.5, clients=2)], 2, 0.3),
+    "a load that doubles and halves": ([Requests(1, 15, 12, spread=0.7, swings=(1, 2, 1, 0.5))], 2, 0.5),
+    "requests and a collector's pauses": (
+        [Requests(1, 5, 40, spread=0.6), Requests(16, 12, 0.4, True)],
+        16,
+        0.6,
+    ),
+    "requests and a background job": (
+        [Requests(1, 8, 20, spread=0.6), Requests(1, 900, 0.04, True)],
+        2,
+        0.35,
+    ),
+    "a busy sidecar under the pod's limit": ([Requests(1, 30, 5, spread=0.7), Requests(1, 1, 250)], 4, 0.55),
+    "uneven requests on 16 CPUs": ([Requests(1, 12, 120, spread=1)], 16, 1.9),
+    "fan-outs on 64 CPUs": ([Requests(1, 2, 300), Requests(48, 8, 1.5, spread=0.4)], 64, 2.5),
+}
+
+
 def in_turns(samples: list[Sample]) -> Evidence:
     """The evidence as the agent gathers it, five seconds at a time."""
     return pool(
-        [observe(samples[at : at + _SAMPLES_PER_TURN]) for at in range(0, len(samples), _SAMPLES_PER_TURN)]
+        [observe(samples[at : at + SAMPLES_PER_TURN]) for at in range(0, len(samples), SAMPLES_PER_TURN)]
     )
 
 
@@ -120,14 +143,56 @@ def curve_of(samples: list[Sample]) -> Curve:
     return Model(observe(samples)).curve()
 
 
+def agents_curves(samples: list[Sample], counters: Evidence | None = None) -> Iterator[Curve]:
+    """As the agent would find it after each turn of five seconds. `counters` cover more than the turns."""
+    kept, counted = Pool(), counters or observe(samples)
+    for at in range(0, len(samples), SAMPLES_PER_TURN):
+        turn, usage, stall = samples[at : at + SAMPLES_PER_TURN], counted.usage_cores, counted.stall_ratio
+        kept.add(
+            turn,
+            now=at / 100,
+            usage_cores=usage,
+            stall_ratio=stall,
+            shared=False,
+            target=Target(),
+            ledger=None,
+        )
+        if kept.forecast:
+            yield kept.forecast.curve
+
+
 def agents_curve(samples: list[Sample]) -> Curve:
-    """As the agent would find it, five seconds at a time."""
-    kept, usage = Pool(), observe(samples).usage_cores
-    for at in range(0, len(samples), _SAMPLES_PER_TURN):
-        turn = samples[at : at + _SAMPLES_PER_TURN]
-        kept.add(turn, now=at / 100, usage_cores=usage, shared=False, target=Target(), ledger=None)
-    assert kept.forecast
-    return kept.forecast.curve
+    *_, last = agents_curves(samples)
+    return last
+
+
+class FirstAdvice(NamedTuple):
+    seconds: float
+    advice: Recommendation
+
+
+def first_advice(samples: list[Sample], turns_apart: int = 1) -> Iterator[FirstAdvice]:
+    """What an agent says first, for each turn at which it could have begun and that leaves it four."""
+    for start in range(0, len(samples) - 3 * SAMPLES_PER_TURN - 400, turns_apart * SAMPLES_PER_TURN):
+        minute = observe(samples[max(0, start - 10 * SAMPLES_PER_TURN) :][: 12 * SAMPLES_PER_TURN])
+        curves = agents_curves(samples[start:], minute)
+        answers = (FirstAdvice(curve.seconds, curve.recommend(Target())) for curve in curves)
+        yield from islice((each for each in answers if each.advice.state != "insufficient"), 1)
+
+
+def smallest_limit(load: list[Requests], cpus: int, near: float, seconds: float) -> float:
+    """That meets the default target in simulation, from runs at two limits around it."""
+
+    def excess(limit: float) -> float:
+        samples, stall_ratio, _ = simulate(load, cpus, limit, seconds, seed=2)
+        usage = samples[-1].usage_usec / samples[-1].time_usec
+        return math.log(max(1e-3, delay_ratio(stall_ratio, usage)) / Target().delay_ratio)
+
+    one, first = near, excess(near)
+    step = 1.15 if first > 0 else 1 / 1.15
+    while (second := excess(one * step)) * first > 0:
+        one, first = one * step, second
+    return float(one * step ** (first / (first - second)))
 
 
 class Comparison:

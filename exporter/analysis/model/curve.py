@@ -81,6 +81,7 @@ class Curve:
     saturated: bool  # more work may have been waiting than ever ran
     cpus: int | None = None
     advised_cores: float | None = None  # from earlier samples of the same load
+    is_too_calm: bool = False  # the counters show stalls that the samples have not caught yet
 
     def at(self, limit_cores: float | None) -> Prediction:
         """None is no limit."""
@@ -132,11 +133,12 @@ class Curve:
         """A multiple of 10m on the safe side of the smallest limit that is predicted to meet the target."""
         if self.seconds < ENOUGH_SECONDS or self.usage_cores * self.seconds < _ENOUGH_USAGE_SECONDS:
             return Recommendation("insufficient")
-        likeliest, doubt = self._smallest_limit(target), self.doubt(target)
-        if doubt > _SURE_ENOUGH and self.seconds < PLENTY_SECONDS and not self.saturated:
+        likeliest, doubt = self.smallest_limit(target), self.doubt(target)
+        is_thin = doubt > _SURE_ENOUGH and self.seconds < PLENTY_SECONDS
+        if (is_thin or self.is_too_calm) and not self.saturated:
             return Recommendation("insufficient")
         low, high, limit = (
-            self._smallest_limit(target, math.exp(deviations * doubt))
+            self.smallest_limit(target, math.exp(deviations * doubt))
             for deviations in (*_RANGE_DEVIATIONS, _SAFE_DEVIATIONS)
         )
         # A lower bound gets no margin: it is to be applied and measured again.
@@ -155,8 +157,8 @@ class Curve:
 
         The rare large bursts set that limit, so it is as certain as the work seen holds many of their size.
         """
-        limit = self._smallest_limit(target)
-        stricter = self._smallest_limit(target.tightened(math.exp(_MODEL_ERROR)))
+        limit = self.smallest_limit(target)
+        stricter = self.smallest_limit(target.tightened(math.exp(_MODEL_ERROR)))
         # Samples that missed them make the bursts look small, but one thread can always fill a period.
         burst_seconds = _PERIOD_SECONDS * max(limit, math.sqrt(limit))
         bursts = max(1.0, self.usage_cores * (self.seconds + more_seconds) / burst_seconds)
@@ -165,7 +167,7 @@ class Curve:
         of_the_model = min(_MOST_MODEL_ERROR, math.log(stricter / limit))
         return min(_MOST_ERROR, math.hypot(by_chance, _DRIFT, of_the_model))
 
-    def _smallest_limit(self, target: Target, factor: float = 1.0) -> float:
+    def smallest_limit(self, target: Target, factor: float = 1.0) -> float:
         fewest = math.floor(self.usage_cores / _FULLEST * _STEPS_PER_CORE) + 1
         most = max(fewest, math.ceil(round(self.points[-1].limit_cores * _STEPS_PER_CORE, 6)))
 
