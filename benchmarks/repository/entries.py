@@ -80,7 +80,10 @@ class Tree:
         for each in sorted(set(self._candidates(entry)), key=lambda each: (each.path.count("/"), each)):
             if (self.root / each.deployed_from).resolve() not in read:
                 rendering = self.render(each)
-                if rendering.objects and own not in rendering.read:
+                # Flux deploys the manifests in a folder's subfolders too.
+                manifests = rendering.read - {(self.root / each.path).resolve()}
+                is_a_part = manifests and manifests <= read and not each.values_files
+                if rendering.objects and own not in rendering.read and not is_a_part:
                     found[each] = rendering
                     read |= rendering.read
         return found

@@ -99,6 +99,7 @@ class Rendering:
 
     def build(self, path: Path, settings: Json, *, recurse: bool = True) -> list[Json]:
         sources = list(self.sources_in(path, recurse=recurse))
+        self.read.update(sources)
         if sources and (any(settings.values()) or any(each.is_dir() for each in sources)):
             return objects_in(self.builder.kustomize(sources, settings))
         return [item for each in sources for item in objects_in_file(each)]

@@ -32,7 +32,7 @@ class PlanOptions:
     output: Path | None
     rows: int | None
     write: Path | None
-    deployed_from: Path | None
+    deployed_from: tuple[Path, ...]
     dry_run: bool
 
     def __post_init__(self) -> None:
@@ -101,7 +101,8 @@ class PlanOptions:
 @option(
     "--deployed-from",
     type=click.Path(exists=True, path_type=Path),
-    help="This cluster's folder or values file, if the repository serves several clusters.",
+    multiple=True,
+    help="Edit only what is deployed from this folder or values file. It can be repeated.",
 )
 @option("--dry-run", is_flag=True, help="Print the diff, and edit no manifest.")
 @options.bundle("chosen", PlanOptions)

@@ -62,7 +62,9 @@ class Candidates:
         unbuilt = [
             Owner(unit, None, self._matchers[unit].match(self._edits[name]))
             for unit in self._releases(name)
-            if unit.output.is_partial and all(each.unit not in (unit, unit.parent) for each in built)
+            if unit.output.is_partial
+            and unit.recipe.renders
+            and all(each.unit not in (unit, unit.parent) for each in built)
         ]
         matched = [each for each in unbuilt if each.match.has_keys]
         if built or not matched:  # one without keys has at least the reason to give
@@ -101,7 +103,7 @@ class Candidates:
         return next(self._reasons(name))
 
     def _declared(self, origin: Origin) -> list[Unit]:
-        kind, namespace, name = origin.deployer or ("", "", "")
+        kind, namespace, name = origin.likely_deployer or ("", "", "")
         found = self._by_deployer.get((kind, name), ())
         return [unit for unit, stated in found if not namespace or stated in ("", namespace)]
 

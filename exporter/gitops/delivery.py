@@ -16,7 +16,7 @@ from exporter.kube.fields import ObjectName
 
 
 def in_place(
-    plan: Sequence[Change], cluster: InCluster, path: Path, deployed_from: Path | None, progress: Progress
+    plan: Sequence[Change], cluster: InCluster, path: Path, deployed_from: Sequence[Path], progress: Progress
 ) -> Rewrite:
     """Writes nothing yet."""
     groups = [patches.edits(each) for each in plan if each.resizes and not each.workload.owner]

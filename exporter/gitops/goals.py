@@ -13,8 +13,9 @@ from exporter.gitops.builds.repository import Repository
 from exporter.gitops.builds.units import Unit, UnitKey, mapping_at
 from exporter.gitops.candidates import InCluster, Owner
 from exporter.gitops.drafts import Draft, Marked
+from exporter.gitops.files import File
 from exporter.gitops.markers import MarkedLine, Markers
-from exporter.gitops.owners import Owners
+from exporter.gitops.owners import WHICH, Owners
 from exporter.gitops.places import Found, Places
 from exporter.gitops.probing import Probe, probe
 from exporter.gitops.proof import Difference
@@ -147,9 +148,9 @@ class Goals:
         marker: str | None,
         differences: list[str],
     ) -> Goal | None:
-        if marker in self.markers.lines and edit.value != edit.today:
-            assert marker
-            return self._marked(name, edit, owner, marker, differences)
+        lines = [each for each in self.markers.lines.get(marker or "", ()) if self._may_set(each.file, owner)]
+        if marker and lines and edit.value != edit.today:
+            return self._marked(name, edit, owner, marker, markers.the_one(lines), differences)
         if isinstance(owner, Owner) and owner.built:
             return self._built(name, edit, owner, marker, differences)
         live = self._cluster.objects.get(name)
@@ -173,12 +174,23 @@ class Goals:
             values,
         )
 
+    def _may_set(self, file: File, owner: Owner | LeaveAlone) -> bool:
+        """A marker does not make a file this cluster's, nor a shared file its own."""
+        readers = self._repository.readers.get(file, ())
+        if isinstance(owner, LeaveAlone) and readers:
+            return len(readers) == 1 and owner.step != WHICH
+        if isinstance(owner, Owner) and readers:
+            return owner.unit.reads(file) and (len(readers) == 1 or owner.built is not None)
+        is_a_manual = file.path.suffix.lower() in (".md", ".rst", ".adoc") and isinstance(owner, Owner)
+        return not is_a_manual and (self._owners.is_named(file.path) or not self._owners.deployed_from)
+
     def _marked(
         self,
         name: ObjectName,
         edit: FieldEdit,
         owner: Owner | LeaveAlone,
         marker: str,
+        line: MarkedLine,
         differences: list[str],
     ) -> Goal | None:
         # A marker does not name a kind.
@@ -187,7 +199,6 @@ class Goals:
                 raise LeaveAlone(
                     f"its marker could also be for the {kind} of that name", "rename one of them"
                 )
-        line = self.markers.choose(marker, self._owners.deployed_from)
         if is_same(line.amount[0], edit.value):
             return None
         attempt = Attempt((Marked(line.file, line.splice(edit)),))

@@ -2,11 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from pathlib import Path
 
 from exporter.gitops.files import File, Folder
 from exporter.gitops.splices import LeaveAlone, Splice, Spot
@@ -67,6 +66,19 @@ def marker_for(workload: ObjectName, edit: FieldEdit) -> str | None:
     return f"{edit.side.removesuffix('s')} {where}/{edit.container}" if edit.side and edit.container else None
 
 
+def the_one(lines: Sequence[MarkedLine]) -> MarkedLine:
+    """Another cluster's files may have the same marker."""
+    first, *others = lines
+    if others:
+        step = "keep one marker, or name this cluster's folder with --deployed-from"
+        raise LeaveAlone(f"both {first} and {others[0]} have its marker", step)
+    if first.file.read_only:
+        raise LeaveAlone(
+            f"{first} has its marker, but {first.file.read_only}", "move the marker to its source"
+        )
+    return first
+
+
 def offer(marker: str) -> str:
     return f"put the comment `{_WORD} {marker}` after the value, on its line"
 
@@ -79,21 +91,6 @@ class Markers:
         for line in (line for lines in self._by_file.values() for line in lines):
             for marker in line.markers:
                 self.lines[marker].append(line)
-
-    def choose(self, marker: str, deployed_from: Path | None) -> MarkedLine:
-        """Another cluster's files may have the same marker."""
-        lines = self.lines[marker]
-        lines = [
-            each for each in lines if deployed_from and each.file.path.is_relative_to(deployed_from)
-        ] or lines
-        if len(lines) > 1:
-            step = "keep one marker, or name this cluster's folder with --deployed-from"
-            raise LeaveAlone(f"both {lines[0]} and {lines[1]} have its marker", step)
-        if lines[0].file.read_only:
-            raise LeaveAlone(
-                f"{lines[0]} has its marker, but {lines[0].file.read_only}", "move the marker to its source"
-            )
-        return lines[0]
 
     def check_free(self, file: File, spot: Spot) -> None:
         for line in self._by_file.get(file, ()) if not spot.rest else ():

@@ -1,13 +1,14 @@
 """Which one of the candidates deploys an object in this cluster. A doubt is a reason to leave it alone."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple
 
+from exporter.gitops.application_sets import ApplicationSets
 from exporter.gitops.builds.helm import Release
 from exporter.gitops.builds.repository import Repository
 from exporter.gitops.builds.units import Built, Unit
@@ -17,7 +18,8 @@ from exporter.kube.fields import ObjectEdit, ObjectName, is_same, positions, val
 from exporter.kube.kinds import HPA
 from exporter.kube.live import cpu_targets, facts
 
-_WHICH = "name this cluster's folder or values file with --deployed-from"
+_SAMPLED = 4
+WHICH = "name this cluster's folder or values file with --deployed-from"
 
 
 class _Likeness(NamedTuple):
@@ -25,7 +27,7 @@ class _Likeness(NamedTuple):
     other: set[object]  # the places and objects that the files have, and the cluster has not
 
     def beats(self, rival: "_Likeness") -> bool:
-        return self.other < rival.other or (self.other == rival.other and self.shared > rival.shared)
+        return self != rival and self.other <= rival.other and self.shared >= rival.shared
 
 
 class Owners:
@@ -34,24 +36,29 @@ class Owners:
         repository: Repository,
         cluster: InCluster,
         edits: Iterable[ObjectEdit],
-        deployed_from: Path | None,
+        deployed_from: Sequence[Path],
     ) -> None:
         self._repository, self._cluster, self.deployed_from = repository, cluster, deployed_from
         self._edits = {each.name: each for each in edits}
         self._candidates = Candidates(repository, cluster, self._edits)
+        self._sets = ApplicationSets(repository.checkout)
         self._found = {name: self._candidates.of(name) for name in self._edits}
         self._better = {name: self._compared(name) for name in self._edits}
         # What one object shows of which cluster this is holds for the others of its root too.
         pairs = (pair for each in self._better.values() for pair in each)
         self._wins = {(one.root, other.root) for one, other in pairs if one.root is not other.root}
         self._here = {root for each in self._better.values() for root in _winners(each)}
-        self._elsewhere = {loser for _, loser in self._wins} - self._here
+        self.elsewhere = {loser for _, loser in self._wins} - self._here
         self.of = cache(self._owner_or_why_not)
+
+    def is_named(self, path: Path) -> bool:
+        """By --deployed-from."""
+        return any(map(path.is_relative_to, self.deployed_from))
 
     def is_certain(self, name: ObjectName, owner: Owner) -> bool:
         """Whether it is the owner even if its amounts are not the cluster's."""
         unit, recipe = owner.unit, owner.unit.recipe
-        if isinstance(recipe, Release) and (recipe.is_unsure or not unit.parent):
+        if recipe.is_unsure or (isinstance(recipe, Release) and not unit.parent):
             return False
         is_followed = unit.declaration or not self._cluster.origin(name).deployer
         return bool(is_followed and owner.built and owner.built.name.namespace)
@@ -59,7 +66,7 @@ class Owners:
     def check_autoscalers(self, name: ObjectName) -> None:
         """A request must not move under an autoscaler that is in the files, but that the plan did not see."""
         for unit, namespace in self._unseen_autoscalers.get((name.kind, name.name), ()):
-            if namespace in ("", name.namespace) and unit.lineage[-1] not in self._elsewhere:
+            if namespace in ("", name.namespace) and unit.lineage[-1] not in self.elsewhere:
                 raise LeaveAlone(
                     f"{unit.label} scales it by its request, and the plan did not see that autoscaler",
                     "deploy that autoscaler first" if self._cluster.objects else "pass --kubeconfig",
@@ -79,13 +86,23 @@ class Owners:
             first, second = sorted(each.unit.label for each in left or found)[:2]
             if first == second:
                 return LeaveAlone(f"{first} describes it twice", "remove one of them")
-            return LeaveAlone(f"both {first} and {second} describe it", _WHICH)
+            return LeaveAlone(f"both {first} and {second} describe it", WHICH)
         [owner] = left
-        if owner.root in self._elsewhere:
+        if self.deployed_from and self._distance(owner.unit)[0] == math.inf:
             return LeaveAlone(
-                f"only {owner.unit.label} describes it, and that seems to be for another cluster", _WHICH
+                f"only {owner.unit.label} describes it, which --deployed-from does not name", WHICH
             )
-        return self._broken_rival(name, owner) or self._namesake(name, owner) or owner
+        if owner.root in self.elsewhere:
+            return LeaveAlone(
+                f"only {owner.unit.label} describes it, and that seems to be for another cluster", WHICH
+            )
+        return (
+            self._example(name, owner)
+            or self._broken_rival(name, owner)
+            or self._namesake(name, owner)
+            or self._sets.objection(owner.unit)
+            or owner
+        )
 
     def _compared(self, name: ObjectName) -> list[tuple[Owner, Owner]]:
         """Each pair whose first is likelier: by --deployed-from, then by the cluster, then by --write."""
@@ -101,8 +118,8 @@ class Owners:
 
     def _distance(self, unit: Unit) -> tuple[float, bool]:
         """From --deployed-from, and from --write."""
-        entries, named = [entry for each in unit.lineage if (entry := each.recipe.entry)], self.deployed_from
-        depths = (len(each.parts) for each in entries if named and each.is_relative_to(named))
+        entries = [entry for each in unit.lineage if (entry := each.recipe.entry)]
+        depths = (len(each.parts) for each in entries if self.is_named(each))
         root = self._repository.checkout.folder.root
         return min(depths, default=math.inf), not any(each.is_relative_to(root) for each in entries)
 
@@ -122,6 +139,14 @@ class Owners:
                 (found.shared if built.name in self._cluster.names else found.other).add(built.name)
         return found
 
+    def _example(self, name: ObjectName, owner: Owner) -> LeaveAlone | None:
+        """Only a guess connects it with a deployer whose declaration is not here."""
+        origin, entry = self._cluster.origin(name), owner.unit.recipe.entry
+        is_guessed = (origin.deployer or origin.is_from_a_chart) and not owner.unit.parent
+        if is_guessed and entry and self._repository.checkout.is_example(entry) and not self.is_named(entry):
+            return LeaveAlone(f"only {owner.unit.label} describes it, which seems to be an example", WHICH)
+        return None
+
     def _broken_rival(self, name: ObjectName, owner: Owner) -> LeaveAlone | None:
         """One that cannot be built cannot be compared."""
         for unit in self._candidates.broken:
@@ -131,7 +156,7 @@ class Owners:
                 and unit.declaration.name == owner.unit.declaration.name
             )
             if not (
-                is_related and unit in self._repository.deployed and unit.lineage[-1] not in self._elsewhere
+                is_related and unit in self._repository.deployed and unit.lineage[-1] not in self.elsewhere
             ):
                 continue
             states_another_namespace = (
@@ -143,7 +168,7 @@ class Owners:
             )
             is_as_near = self._distance(unit) <= self._distance(owner.unit)
             if self._candidates.may_deploy(unit, name) and is_as_near and not states_another_namespace:
-                return LeaveAlone(f"{unit.label} may describe it too, but {unit.output.problem}", _WHICH)
+                return LeaveAlone(f"{unit.label} may describe it too, but {unit.output.problem}", WHICH)
         return None
 
     def _namesake(self, name: ObjectName, owner: Owner) -> LeaveAlone | None:
@@ -174,6 +199,28 @@ class Owners:
                 kind, name = (built.text("spec", "scaleTargetRef", key) for key in ("kind", "name"))
                 found[kind or "Deployment", name].append((unit, built.name.namespace))
         return found
+
+
+def find_owners(
+    repository: Repository, cluster: InCluster, edits: Sequence[ObjectEdit], deployed_from: Sequence[Path]
+) -> Owners:
+    """A few objects usually show which roots are other clusters', whose releases then need no build."""
+    copies = Counter(each.declaration.name.name for each in repository.deployed if each.declaration)
+    by_deployer = {
+        deployer.name: each for each in edits if (deployer := cluster.origin(each.name).likely_deployer)
+    }
+    sample = {
+        name: by_deployer[name] for name in sorted(by_deployer, key=lambda name: -copies[name])[:_SAMPLED]
+    }
+
+    def is_sampled(unit: Unit) -> bool:
+        return bool(unit.declaration and unit.declaration.name.name in sample)
+
+    repository.render(is_sampled)
+    first_look = Owners(repository, cluster, sample.values(), deployed_from)
+    elsewhere = {root.key for root in first_look.elsewhere}
+    repository.render(lambda unit: is_sampled(unit) or unit.lineage[-1].key not in elsewhere)
+    return Owners(repository, cluster, edits, deployed_from)
 
 
 def _winners(pairs: list[tuple[Owner, Owner]]) -> set[Unit]:

@@ -1,6 +1,7 @@
 """Builds the repository with the edits, and finds every difference that was not planned."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from exporter.gitops.builds.builder import Units, is_declaration
@@ -38,32 +39,25 @@ def unplanned(repository: Repository, texts: Texts, after: Units, planned: Plann
         key = each.unit.key, each.name, each.path
         return key in planned and is_same(planned[key], each.value)
 
-    found = [
-        each
-        for each in _differences(repository, after, lambda unit: _is_edited(unit, texts))
-        if not is_planned(each)
-    ]
+    found = [each for each in _differences(repository, after, texts) if not is_planned(each)]
     if doubted := {each.unit for each in found if each.path[-1:] != ("cpu",) and each.number is not None}:
         # What differs between two builds of the same files is random, or follows the clock.
         again = repository.builder.build(
             repository.roots, {}, again={above.key for each in doubted for above in each.lineage}
         )
-        noise = {each.place for each in _differences(repository, again, lambda _: False)}
+        noise = {each.place for each in _differences(repository, again, {})}
         found = [each for each in found if each.place not in noise]
     return found
 
 
-def _is_edited(unit: Unit, texts: Texts) -> bool:
-    return not texts.keys().isdisjoint(unit.recipe.files)
-
-
-def _differences(
-    repository: Repository, after: Units, is_edited: Callable[[Unit], bool]
-) -> Iterator[Difference]:
+def _differences(repository: Repository, after: Units, texts: Texts) -> Iterator[Difference]:
     # A declaration and a ConfigMap of values are judged by what they deploy.
     inputs = {
         id(each) for units in (repository.units, after) for unit in units.values() for each in unit.inputs
     }
+
+    def edited(unit: Unit) -> list[Path]:
+        return [file.path for file in texts.keys() & unit.recipe.files]
 
     def parts(unit: Unit) -> list[tuple[ObjectName | None, object]]:
         objects = (each for each in unit.output.objects if not (is_declaration(each) or id(each) in inputs))
@@ -76,9 +70,11 @@ def _differences(
         if not (new := after.get(old.key)):
             yield Difference(old, value=f"{old.label} would no longer be deployed")
         elif (problem := new.output.problem or old.output.problem) and (
-            is_edited(old) or old.recipe != new.recipe
+            edited(old) or old.recipe != new.recipe
         ):
             yield Difference(old, value=f"that cannot be proved, as {problem.why}")
+        elif not old.recipe.renders and any(map(repository.checkout.is_template, edited(old))):
+            yield Difference(old, value=f"{old.label} is built from the same template")
         elif new.output is not old.output:
             before, now = parts(old), parts(new)
             if len(before) != len(now):

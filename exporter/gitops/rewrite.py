@@ -17,7 +17,7 @@ from exporter.gitops.builds.repository import Repository
 from exporter.gitops.candidates import InCluster, Owner
 from exporter.gitops.files import File, Folder
 from exporter.gitops.goals import Goal, Goals, planned, with_step
-from exporter.gitops.owners import Owners
+from exporter.gitops.owners import find_owners
 from exporter.gitops.proof import Difference
 from exporter.gitops.splices import LeaveAlone
 from exporter.kube.fields import ObjectEdit, ObjectName, is_same, with_value
@@ -41,14 +41,16 @@ class Rewriter:
         path: Path,
         groups: Sequence[Group],
         cluster: InCluster,
-        deployed_from: Path | None,
+        deployed_from: Sequence[Path],
         progress: Progress,
     ) -> None:
         self._folder, self._groups = Folder(path), {group[0].name: group for group in groups}
         checkout = Checkout(self._folder, {HPA, "ScaledObject", *(each.kind for each in cluster.names)})
         self._repository = Repository(checkout, cluster.names, cluster.objects.values(), progress)
         edits = [edit for group in groups for edit in group]
-        self._owners = Owners(self._repository, cluster, edits, deployed_from and deployed_from.resolve())
+        self._owners = find_owners(
+            self._repository, cluster, edits, [each.resolve() for each in deployed_from]
+        )
         self._goals = Goals(self._repository, cluster, self._owners, groups)
 
     def rewrite(self, workloads: Iterable[ObjectName]) -> Rewrite:

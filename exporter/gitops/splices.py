@@ -143,6 +143,8 @@ def _replacement(text: str, spot: Spot, value: Value) -> Splice:
     start = anchor.end() if anchor else node.start
     if node.style in ("|", ">") or text.startswith("!", start):
         raise LeaveAlone("its value has a YAML tag or is a block of text")
+    if "${" in node.text:
+        raise LeaveAlone("its value is a variable", "set that variable in `postBuild.substitute`")
     quoted = node.style and value is not None
     spelled = f"{node.style}{value}{node.style}" if quoted else _flow(value, _is_json(spot))
     return Splice(start, node.end, spelled if node.end > start else f" {spelled}")

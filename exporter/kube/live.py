@@ -31,6 +31,12 @@ class Origin(NamedTuple):
         return bool(self.release_namespace or (self.deployer and self.deployer.kind == "HelmRelease"))
 
     @property
+    def likely_deployer(self) -> ObjectName | None:
+        """Argo CD can also put an Application's name into the label that charts use for their release."""
+        is_open = self.release and not self.is_installed
+        return self.deployer or (ObjectName("Application", "", self.release or "") if is_open else None)
+
+    @property
     def likely_release(self) -> str | None:
         is_named_alike = self.deployer and self.deployer.kind != "Kustomization"
         return self.release or (self.deployer.name if self.deployer and is_named_alike else self.chart)
@@ -99,7 +105,8 @@ def facts(item: Json) -> dict[int, FieldPath]:
     return {
         hash((path, amount(value) if "resources" in path else str(value))): path
         for path, value in leaves(kept | {"spec": item.get("spec")}, by_name=True)
-        if path != ("spec", "replicas")  # an autoscaler changes them
+        # The API server drops what is zero, false or empty, and an autoscaler changes the replicas.
+        if value and path != ("spec", "replicas")
     }
 
 
@@ -124,7 +131,7 @@ def cpu_targets(autoscaler: Json) -> list[int]:
     spec = autoscaler.get("spec")
     found = [value_at(spec, ("targetCPUUtilizationPercentage",))]
     for path, value in leaves(spec):
-        if value == "cpu" and path[0] == "metrics":
+        if value == "cpu" and path[:1] == ("metrics",):
             found.append(value_at(spec, (*path[:-1], "target", "averageUtilization")))
         elif value == "cpu" and value_at(spec, (*path[:-1], "metricType")) != "AverageValue":
             found.append(value_at(spec, (*path[:-1], "metadata", "value")))

@@ -11,6 +11,7 @@ from tests.support.manifests import (
     changed,
     contents,
     cpu_of,
+    deployed,
     deployment,
     helm,
     resize,
@@ -144,3 +145,51 @@ def test_a_chart_of_applications_is_edited_in_the_entry_and_the_file_of_this_clu
     api, web = (each["settings"]["helm"] for each in yaml.safe_load(text)["apps"])
     assert (name, api, web) == ("apps/values-prod.yaml", yaml.safe_load(OWN), yaml.safe_load(as_planned(OWN)))
     assert rewrite(tmp_path / "git", [[resize()]], live=live).outcomes[WEB].files == ()
+
+
+def test_an_application_is_also_known_by_its_label(tmp_path):
+    files = {f"{name}/web.yaml": deployment() for name in ("prod", "staging")}
+    files |= {f"{name}.yaml": application(f"path: {name}\n", f"web-{name}") for name in ("prod", "staging")}
+    live = deployed(deployment(), labels={"app.kubernetes.io/instance": "web-prod"})
+    write(save(tmp_path, files), resize(), live=[live])
+    assert list(changed(tmp_path, files)) == ["prod/web.yaml"]
+
+
+def test_an_empty_values_object_does_not_switch_the_values_off(tmp_path):
+    text = with_helm("valuesObject:\n" + under("values: |", OWN))
+    assert synced(tmp_path, {"app.yaml": text})[1] == {"app.yaml": as_planned(text)}
+
+
+def test_parameters_in_the_charts_folder_are_minded(tmp_path):
+    files = {
+        "app.yaml": with_helm(under("values: |", OWN)),
+        "chart/.argocd-source-web.yaml": under("helm:", PARAMETERS),
+    }
+    assert ".argocd-source-web.yaml may set its CPU" in synced(tmp_path, files)[0].left_alone
+
+
+@pytest.mark.parametrize(
+    ("generator", "source", "reason"),
+    [
+        ("list", "{path: base}", "several places"),
+        ("clusters", "{path: '{{path}}'}", "several places"),
+        ("list", "{path: '{{env}}', kustomize: {patches: [{patch: cpu}]}}", "may set its CPU"),
+        ("list", "{path: '{{env}}'}", None),
+    ],
+)
+def test_an_application_set_that_shares_or_overrides_the_files_is_minded(tmp_path, generator, source, reason):
+    template = f"template: {{spec: {{destination: {{server: '{{{{url}}}}'}}, source: {source}}}}}\n"
+    spec = under("spec:", f"generators: [{{{generator}: {{}}}}]\n{template}")
+    files = BASE | {
+        "set.yaml": "apiVersion: argoproj.io/v1alpha1\nkind: ApplicationSet\nmetadata: {name: all}\n" + spec
+    }
+    outcome = write(save(tmp_path, files), resize(), live=[by_argo(deployment(), "web-prod")])
+    assert reason in outcome.left_alone if reason else outcome.files
+
+
+def test_an_example_is_not_taken_for_an_application_that_is_declared_elsewhere(tmp_path):
+    live = [by_argo(deployment(), "web")]
+    assert (
+        "an example" in write(save(tmp_path, {"docs/web.yaml": deployment()}), resize(), live=live).left_alone
+    )
+    assert write(tmp_path, resize(), live=live, deployed_from=tmp_path / "docs").files

@@ -24,6 +24,7 @@ pytestmark = pytest.mark.slow
 
 VALUES = under("values:", OWN)
 CONFIG_MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: own, namespace: shop}\ndata:\n"
+FILES = "valuesFiles: [chart/values.yaml, own.yaml]"
 FROM = "valuesFrom: [{kind: ConfigMap, name: own}]\n"
 BASE = {"base/kustomization.yaml": "resources: [web.yaml]\n", "base/web.yaml": deployment(namespace=None)}
 OF_APPS = [by_flux(deployment(), "Kustomization", "apps")]
@@ -53,7 +54,7 @@ def released(folder, files, **more):
         {
             "own.yaml": OWN,
             "web.yaml": helm_release().replace(
-                "chart: chart,", "chart: chart, valuesFiles: [chart/values.yaml, own.yaml],"
+                "chart: chart,", f"chart: chart, reconcileStrategy: Revision, {FILES},"
             ),
         },
     ],
@@ -133,7 +134,8 @@ def test_a_variable_is_edited_where_it_is_set(tmp_path):
 def test_a_folder_of_the_same_name_is_not_taken_for_another_repositorys(tmp_path):
     source = "apiVersion: v1\nkind: GitRepository\nmetadata: {name: own}\nspec: {url: 'https://git.invalid/a/other'}\n"
     files = BASE | {"apps.yaml": flux_kustomization("./base") + "---\n" + source}
-    files[".git/config"] = '[remote "origin"]\n\turl = git@git.invalid:a/fleet.git\n'
+    files[".git"], files["main/worktrees/own/commondir"] = "gitdir: main/worktrees/own\n", "../..\n"
+    files["main/config"] = '[remote "origin"]\n\turl = git@git.invalid:a/fleet.git\n'
     assert "another repository" in write(save(tmp_path, files), resize(), live=OF_APPS).left_alone
     assert changed(tmp_path, files) == {}
 
@@ -154,3 +156,36 @@ def test_a_secret_is_not_read_for_its_values(tmp_path):
     }
     live = [by_flux(deployment(), "HelmRelease", "web")]
     assert "no key" in rewrite(save(tmp_path, files), [[resize()]], live=live).outcomes[WEB].left_alone
+
+
+def test_a_values_file_that_flux_packs_into_the_chart_is_overridden(tmp_path):
+    files = {"own.yaml": OWN, "web.yaml": helm_release().replace("chart: chart,", f"chart: chart, {FILES},")}
+    assert list(released(tmp_path, files)[1]) == ["web.yaml"]
+
+
+def test_a_patch_of_the_older_kind_is_edited(tmp_path):
+    patch = under("patchesStrategicMerge:", under("-", deployment(namespace=None)))
+    files = BASE | {"apps.yaml": flux_kustomization("./base", "targetNamespace: shop\n" + patch)}
+    write(save(tmp_path, files), resize(), live=OF_APPS)
+    assert changed(tmp_path, files) == {"apps.yaml": as_planned(files["apps.yaml"])}
+
+
+def test_a_variable_stays_a_variable(tmp_path):
+    files = {
+        "base/web.yaml": deployment(AMOUNTS.replace("100m", "'${CPU:=50m}'")),
+        "apps.yaml": flux_kustomization(
+            "./base", "postBuild: {substituteFrom: [{kind: Secret, name: own}]}\n"
+        ),
+    }
+    assert write(save(tmp_path, files), resize(), live=OF_APPS).left_alone
+    write(tmp_path, resize(today=("50m", "500m")), live=OF_APPS)
+    assert "${CPU:=50m}" in contents(tmp_path)["base/web.yaml"]
+
+
+def test_a_chart_that_needs_a_secrets_value_is_matched(tmp_path):
+    values = under("values:", f"resources: {AMOUNTS}\n") + FROM.replace("ConfigMap", "Secret")
+    files = chart(defaults="", workload='{{ required "a key" .Values.key }}') | {
+        "web.yaml": helm_release(values)
+    }
+    live = [by_flux(deployment(), "HelmRelease", "web")]
+    assert write(save(tmp_path, files), resize(), live=live).proof == "matched"

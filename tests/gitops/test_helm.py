@@ -219,3 +219,9 @@ def test_a_value_that_the_charts_schema_refuses_costs_only_its_own_workload(tmp_
     outcomes = rewrite(tmp_path, [[resize()], [resize(target=api)]], live=live).outcomes
     assert "`helm template` fails" in outcomes[WEB].left_alone
     assert outcomes[api].proof == "built"
+
+
+def test_a_values_file_that_another_cluster_links_to_is_not_edited(tmp_path):
+    files = chart() | {"staging/values.yaml": PROD + OWN, "prod/README": ""}
+    (save(tmp_path, files) / "prod/values.yaml").symlink_to("../staging/values.yaml")
+    assert "also takes" in write(tmp_path, resize(), live=installed(tmp_path, "prod/values.yaml")).left_alone

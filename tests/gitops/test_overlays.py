@@ -243,3 +243,37 @@ def test_a_patch_of_a_remote_base_is_edited(tmp_path):
 def test_a_tree_that_is_unclear_is_left_alone(tmp_path, overlay, reason):
     assert reason in write(save(tmp_path, TREE | overlay), resize()).left_alone
     assert contents(tmp_path) == TREE | overlay
+
+
+def test_what_is_not_deployed_from_the_named_folder_is_not_edited(tmp_path):
+    files = TREE | {"live/kustomization.yaml": "resources: []\n"}
+    assert (
+        "does not name" in write(save(tmp_path, files), resize(), deployed_from=tmp_path / "live").left_alone
+    )
+
+
+def test_a_value_that_the_api_server_drops_does_not_speak_against_an_overlay(tmp_path):
+    patch = deployment(namespace=None) + "          tty: false\n          workingDir: /prod\n"
+    files = TREE | BY_FILE | {"prod/cpu.yaml": patch, "staging/kustomization.yaml": OVERLAY}
+    write(save(tmp_path, files), resize(), live=[deployed(patch.replace("tty: false", ""))])
+    assert list(changed(tmp_path, files)) == ["prod/cpu.yaml"]
+
+
+MARKED = deployment("{limits: {cpu: 500m},\n            requests: {cpu: 100m}}", None).removesuffix("\n")
+MARKED += " # throttlescope: request shop/web/app\n"
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        {"README.md": MARKED},
+        {"staging/cpu.yaml": MARKED, "staging/kustomization.yaml": OVERLAY + "patches: [{path: cpu.yaml}]\n"},
+        {"base/web.yaml": MARKED},
+    ],
+)
+def test_a_marker_does_not_make_another_file_this_clusters(tmp_path, marked):
+    files = TWINS | marked
+    write(save(tmp_path, files), resize(), deployed_from=tmp_path / "prod")
+    assert changed(tmp_path, files).keys().isdisjoint(marked)
+    assert cpu(tmp_path / "staging") == TODAY
+    assert cpu(tmp_path / "prod") == (TODAY if "base/web.yaml" in marked else PLANNED)

@@ -88,7 +88,9 @@ def rewrite(path, groups, known=(), live=(), deployed_from=None):
     objects = {each.name: each for each in (parse_live(each["kind"], each) for each in live)}
     names = {*known, *objects, *(edit.name for group in groups for edit in group)}
     cluster, silent = InCluster(names, objects), lambda *_: nullcontext(lambda _: None)
-    return Rewriter(path, groups, cluster, deployed_from, silent).rewrite(group[0].name for group in groups)
+    return Rewriter(path, groups, cluster, [deployed_from] if deployed_from else [], silent).rewrite(
+        group[0].name for group in groups
+    )
 
 
 def write(path, *group, **more):

@@ -46,6 +46,11 @@ def recipe(application: Built, place: FieldPath, parent: Unit, checkout: Checkou
     label = f"Application {application.name.name}"
     if "plugin" in source:
         return Unbuildable(None, frozenset(), f"a plugin builds {label}", None, json.dumps(source))
+    for name in (".argocd-source.yaml", f".argocd-source-{application.name.name}.yaml"):
+        if folder and (overrides := checkout.folder.read(folder / name)) and "cpu" in overrides.text.lower():
+            return Unbuildable(
+                None, frozenset(), f"{overrides.name} may set its CPU", None, json.dumps(source)
+            )
     has_chart = folder and checkout.folder.read(folder / MANIFEST)
     if (has_chart and "kustomize" not in source) or source.get("chart") or (not folder and "helm" in source):
         return _release(
@@ -82,8 +87,8 @@ def _release(at: Holder, folder: Path | None, checkout: Checkout) -> Release:
             is_unsure |= not (helm.get("ignoreMissingValueFiles") and (folder or first in references))
         elif layers or not folder or path != folder / DEFAULTS:
             layers.append(Layer(file))
-    if "valuesObject" not in helm and text_at(helm, "values"):
-        layers.append(Layer(text=helm["values"], holder=at._replace(path=(*at.path, "values"))))
+    if helm.get("valuesObject") is None and text_at(helm, "values"):
+        layers.append(Layer(text=text_at(helm, "values"), holder=at._replace(path=(*at.path, "values"))))
     else:
         inline = json.dumps(mapping_at(helm, "valuesObject"), ensure_ascii=False)
         layers.append(Layer(text=inline, holder=at._replace(path=(*at.path, "valuesObject"))))
@@ -94,7 +99,9 @@ def _release(at: Holder, folder: Path | None, checkout: Checkout) -> Release:
     name = text_at(helm, "releaseName") or application.name.name
     namespace = text_at(helm, "namespace") or application.text("spec", "destination", "namespace")
     release = Release.of(name, namespace, checkout.chart(folder) if folder else None, layers)
-    return replace(release, parameters=parameters, is_unsure=is_unsure)
+    options = [f"--api-versions={each}" for each in items_at(helm, "apiVersions")]
+    options += [f"--kube-version={version}"] if (version := text_at(helm, "kubeVersion")) else []
+    return replace(release, parameters=parameters, options=tuple(options), is_unsure=is_unsure)
 
 
 def _is_included(path: Path, directory: Json) -> bool:

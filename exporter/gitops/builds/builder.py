@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 from exporter.errors import UserError
 from exporter.gitops.builds import argo, flux
 from exporter.gitops.builds.checkout import Checkout
+from exporter.gitops.builds.helm import Release
 from exporter.gitops.builds.units import Built, Output, Recipe, Texts, Unit, UnitKey
 from exporter.gitops.splices import LeaveAlone
 from exporter.kube.fields import FieldPath
@@ -46,6 +47,7 @@ def is_declaration(built: Built) -> bool:
 class Builder:
     def __init__(self, checkout: Checkout, progress: Progress) -> None:
         self._checkout, self._progress = checkout, progress
+        self.is_needed: Callable[[Unit], bool] = lambda _: False  # of the others, only the values are merged
         self._deadline = time.monotonic() + 60 * LONGEST_MINUTES
         self._outputs: dict[tuple[Recipe, _Edits], Output] = {}
 
@@ -61,7 +63,9 @@ class Builder:
         config_maps: dict[str, list[tuple[Unit, Built]]] = defaultdict(list)
         wave, waiting = list(roots), list[_Declared]()
         while wave:
-            wave = self._build_all([replace(each, recipe=adapt(each)) for each in wave], texts, again)
+            wave = self._build_all(
+                [replace(each, recipe=adapt(self._spared(each))) for each in wave], texts, again
+            )
             for unit in wave:
                 units[unit.key] = unit
                 for built in unit.output.objects:
@@ -113,6 +117,14 @@ class Builder:
                 return list(pool.map(attempt, items))
             finally:
                 pool.shutdown(cancel_futures=True)
+
+    def _spared(self, unit: Unit) -> Unit:
+        release = unit.recipe
+        if not (unit.declaration and isinstance(release, Release) and release.chart):
+            return unit
+        return replace(
+            unit, recipe=replace(release, renders=release.chart.declares_others or self.is_needed(unit))
+        )
 
     def _build_all(self, units: list[Unit], texts: Texts, again: Collection[UnitKey]) -> list[Unit]:
         keys = [(each.recipe, _edits(each.recipe, texts)) for each in units]

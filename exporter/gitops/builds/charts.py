@@ -22,6 +22,7 @@ MOST_FILES = 5_000
 
 MANIFEST, DEFAULTS, _SCHEMA = Path("Chart.yaml"), Path("values.yaml"), "values.schema.json"
 _DEEPEST = 5
+_DECLARES = re.compile(r"""(?m)^\s*kind: *['"]?(Application|HelmRelease)\b""")
 _REMOTE_SCHEMA = re.compile(
     r'"\$(ref|id|dynamicRef)"\s*:\s*"(?!#)|"\$schema"\s*:\s*"(?!https?://json-schema\.org/)'
 )
@@ -57,6 +58,10 @@ class Chart:
     @cached_property
     def templates(self) -> str:
         return "\n".join(text for place, text in self.texts.items() if "templates" in place.parts)
+
+    @cached_property
+    def declares_others(self) -> bool:
+        return bool(_DECLARES.search(self.templates))
 
     @cached_property
     def schemas(self) -> list[str]:

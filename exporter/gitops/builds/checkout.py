@@ -13,6 +13,7 @@ from exporter.gitops.builds.units import Built, parse
 from exporter.gitops.files import KUSTOMIZATIONS, File, Folder, resolved
 
 _REMOTE_URL = re.compile(r"(?m)^\s*url\s*=\s*(\S*(?:@\S+:|(?<!file):(?=//))\S+)")
+_EXAMPLES = {"doc", "docs", "example", "examples", "sample", "samples", "testdata"}
 _DECLARING = ("Kustomization", "HelmRelease", "Application", "GitRepository", "ConfigMap")
 
 
@@ -53,6 +54,9 @@ class Checkout:
     def is_template(self, path: Path) -> bool:
         return any(each.name == "templates" and each.parent in self.chart_folders for each in path.parents)
 
+    def is_example(self, path: Path) -> bool:
+        return not _EXAMPLES.isdisjoint(os.path.relpath(path, self.folder.root).lower().split(os.sep))
+
     def path(self, stated: str, start: Path | None = None) -> Path | None:
         """None if that is not in the repository."""
         top = self.folder.top
@@ -73,7 +77,11 @@ class Checkout:
 
     @cached_property
     def _own_names(self) -> set[str]:
-        config = self.folder.read(self.folder.top / ".git" / "config")
+        git = self.folder.top / ".git"
+        for name, prefix in (("", "gitdir:"), ("commondir", "")):  # of a submodule, and of a worktree
+            if pointer := self.folder.read(git / name):
+                git = pointer.path.parent / pointer.text.removeprefix(prefix).strip()
+        config = self.folder.read(git / "config")
         return set(map(_last_name, _REMOTE_URL.findall(config.text if config else "")))
 
     @cached_property

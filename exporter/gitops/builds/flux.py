@@ -1,7 +1,7 @@
 """What Flux builds for a Kustomization or a HelmRelease."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from exporter.gitops.builds.charts import DEFAULTS, MANIFEST
@@ -9,6 +9,7 @@ from exporter.gitops.builds.checkout import Checkout
 from exporter.gitops.builds.helm import Holder, Layer, Parameter, Release
 from exporter.gitops.builds.kustomize import Overlay
 from exporter.gitops.builds.units import Built, Recipe, Unbuildable, Unit, items_at, mapping_at, text_at
+from exporter.kube.model import Json
 
 ConfigMaps = Mapping[str, tuple[Unit, Built]]  # those of the repository, by name
 
@@ -21,11 +22,17 @@ def config_maps_named(declaration: Built) -> list[str]:
 
 def kustomization(declaration: Built, checkout: Checkout, config_maps: ConfigMaps) -> Recipe:
     spec = mapping_at(declaration.data, "spec")
-    is_here = checkout.is_this_source(text_at(spec, "sourceRef", "kind"), text_at(spec, "sourceRef", "name"))
-    folder = checkout.path(text_at(spec, "path")) if is_here else None
-    settings = {key: spec.get(key) for key in ("patches", "components", "images", "namePrefix", "nameSuffix")}
+    kind, folder = text_at(spec, "sourceRef", "kind"), checkout.path(text_at(spec, "path"))
+    # An artifact may have been pushed from this repository.
+    may_be_here = kind == "OCIRepository" and folder != checkout.folder.top
+    if not (may_be_here or checkout.is_this_source(kind, text_at(spec, "sourceRef", "name"))):
+        folder = None
+    settings = {key: spec.get(key) for key in ("components", "images", "namePrefix", "nameSuffix")}
     settings["namespace"] = spec.get("targetNamespace")
-    overlay = Overlay.of(checkout.includes, folder, settings, label=str(declaration.name))
+    settings["patches"] = [*items_at(spec, "patches"), *_older_patches(spec)]
+    overlay = replace(
+        Overlay.of(checkout.includes, folder, settings, str(declaration.name)), is_unsure=may_be_here
+    )
     if "postBuild" not in spec:
         return overlay
     sources = [
@@ -34,9 +41,15 @@ def kustomization(declaration: Built, checkout: Checkout, config_maps: ConfigMap
         if name in config_maps
     ]
     sources.append(mapping_at(spec, "postBuild", "substitute"))
-    return replace(
-        overlay, variables=tuple((name, str(value)) for each in sources for name, value in each.items())
-    )
+    variables = tuple((name, str(value)) for each in sources for name, value in each.items())
+    lacks_some = len(sources) <= len(items_at(spec, "postBuild", "substituteFrom"))
+    return replace(overlay, variables=variables, is_unsure=may_be_here or lacks_some)
+
+
+def _older_patches(spec: Json) -> Iterator[Json]:
+    yield from ({"patch": json.dumps(each)} for each in items_at(spec, "patchesStrategicMerge"))
+    for each in items_at(spec, "patchesJson6902"):
+        yield {"target": mapping_at(each, "target"), "patch": json.dumps(items_at(each, "patch"))}
 
 
 def helm_release(declaration: Built, parent: Unit, checkout: Checkout, config_maps: ConfigMaps) -> Recipe:
@@ -61,7 +74,13 @@ def helm_release(declaration: Built, parent: Unit, checkout: Checkout, config_ma
     paths = [checkout.path(str(each)) for each in items_at(of_chart, "valuesFiles") if chart]
     has_defaults = not paths or bool(chart and chart.folder / DEFAULTS in paths)
     own = (path for path in paths if path and chart and path != chart.folder / DEFAULTS)
-    layers = [Layer(file) for file in map(checkout.folder.read, own) if file]
+    # By default Flux packs them into the chart, and notices an edit only with a new version of that.
+    is_followed = text_at(of_chart, "reconcileStrategy") == "Revision"
+    layers = [
+        Layer(file) if is_followed else Layer(text=file.text)
+        for file in map(checkout.folder.read, own)
+        if file
+    ]
     parameters, is_unsure = [], False
     for each in items_at(spec, "valuesFrom"):
         found = config_maps.get(text_at(each, "name")) if text_at(each, "kind") == "ConfigMap" else None

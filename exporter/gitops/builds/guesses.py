@@ -12,15 +12,15 @@ from exporter.gitops.builds.charts import DEFAULTS, MANIFEST, Chart, values_in
 from exporter.gitops.builds.checkout import Checkout
 from exporter.gitops.builds.helm import Layer, Release
 from exporter.gitops.builds.units import text_at
-from exporter.gitops.files import KUSTOMIZATIONS, File
+from exporter.gitops.files import KUSTOMIZATIONS, File, is_yaml
 
 MOST_VALUES_FILES = 50  # that are tried for one release
 
 _IS_A_MANIFEST = re.compile(r"(?m)^apiVersion:")
-_DECLARES = re.compile(r"""(?m)^\s*kind: *['"]?(Application|HelmRelease)\b""")
 _FOR_ALL = re.compile(r"(values[._-]?)?(common|base|defaults?|shared|global)?([._-]values)?")
 _NEVER_INSTALLED = {"ci", "test", "tests", "unittests", "charts", "templates", "crds"}
 _FEW_CHARTS = 10
+_ELSEWHERE = "elsewhere"  # the name of a release that may run in another cluster
 
 
 class Installed(NamedTuple):
@@ -36,7 +36,7 @@ class Guesses:
 
     def charts_of_applications(self) -> Iterator[Release]:
         """No workload names these as its release."""
-        for chart in filter(lambda chart: _DECLARES.search(chart.templates), self._charts):
+        for chart in filter(lambda chart: chart.declares_others, self._charts):
             yield Release.of(chart.folder.name, "", chart, ())
             yield from self._stacks(chart.folder.name, "", chart, self._fitting(chart))
 
@@ -58,8 +58,10 @@ class Guesses:
             if not charts:
                 of_chart = {file for name in each.charts for file in self._named(name)}
                 yield from self._stacks(each.name, each.namespace, None, own or of_chart - claimed)
+        for file in self._linked if installed else ():
+            yield Release.of(_ELSEWHERE, _ELSEWHERE, None, [Layer(file)])
         for chart, files in untried.items():  # they share the chart's defaults, in some other cluster
-            yield from self._stacks("elsewhere", "elsewhere", chart, files)
+            yield from self._stacks(_ELSEWHERE, _ELSEWHERE, chart, files)
 
     def _stacks(
         self, name: str, namespace: str, chart: Chart | None, files: Collection[File]
@@ -143,6 +145,13 @@ class Guesses:
             and not (_IS_A_MANIFEST.search(file.text) or checkout.is_template(file.path))
         )
         return {file: set(values_in(file.text)) for file in files}
+
+    @property
+    def _linked(self) -> list[File]:
+        """The values files that also go by another path."""
+        folder = self._checkout.folder
+        links = (folder.read(path) for path in folder.paths if is_yaml(path) and path.is_symlink())
+        return [file for file in links if file and file in self._values_files]
 
     @cached_property
     def _by_word(self) -> dict[str, set[File]]:

@@ -61,9 +61,8 @@ class Release(Recipe):
     chart: Chart | None
     layers: tuple[Layer, ...]  # later ones win
     parameters: tuple[Parameter, ...] = ()
-    is_unsure: bool = False  # it may have other values than these, such as a Secret's
+    options: tuple[str, ...] = ()  # of Helm
     has_defaults: bool = True  # Flux can put other files in their place
-    renders: bool = True
     checks_schema: bool = True
 
     @classmethod
@@ -96,7 +95,7 @@ class Release(Recipe):
         return replace(self, layers=(layer,), parameters=(), checks_schema=False)
 
     def for_tracing(self, *, has_children: bool) -> "Release":
-        return replace(self, renders=has_children, checks_schema=False)
+        return replace(self, renders=self.renders and has_children, checks_schema=False)
 
     def build(self, texts: Texts) -> Output:
         only_values = Output(values=self.values(texts), is_partial=True)
@@ -105,7 +104,7 @@ class Release(Recipe):
         try:
             output = parse(self._render(self.chart, texts), self.namespace)
         except programs.Failed:
-            if self.chart.missing:  # a library that its templates call
+            if self.chart.missing or self.is_unsure:  # it may need a library, or a Secret's values
                 return only_values
             raise
         return replace(output, values=only_values.values, is_partial=bool(self.chart.missing))
@@ -116,6 +115,7 @@ class Release(Recipe):
         copy = chart.copy(texts) | ({} if self.has_defaults else {DEFAULTS: b""})
         files = {_CHART / place: content for place, content in copy.items()}
         options = [f"--namespace={self.namespace or 'default'}", *(each.option for each in self.parameters)]
+        options += self.options
         for index, layer in enumerate(self.layers):
             path, text = Path(f"/values-{index}.yaml"), layer.read(texts)
             files[path] = layer.file.encoded(text) if layer.file else text.encode(errors="replace")

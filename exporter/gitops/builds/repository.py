@@ -1,7 +1,7 @@
 """Finds where deployments start: the overlays, charts and manifests that nothing else names."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -38,6 +38,11 @@ class Repository:
         self._add(guesses.releases(self._undeclared(live), self.readers.keys()))
         missing = set(running) - {built.name for unit in self.units.values() for built in unit.output.objects}
         self._add(each for each in bases if self._runs_by_itself(each, missing))
+
+    def render(self, is_needed: Callable[[Unit], bool]) -> None:
+        """At first no declared release is rendered, as most may be for other clusters."""
+        self.builder.is_needed = is_needed
+        self._take(self.builder.build(self.roots, {}))
 
     @property
     def roots(self) -> list[Unit]:
@@ -153,7 +158,7 @@ class Repository:
         }
         charts: dict[tuple[str, str], set[str]] = defaultdict(set)
         for each in live:
-            deployer, _, namespace, chart, is_from_a_chart = each.origin
+            deployer, (_, _, namespace, chart, is_from_a_chart) = each.origin.likely_deployer, each.origin
             is_declared = deployer and (deployer.kind, deployer.name) in declared
             if (name := each.origin.likely_release) and is_from_a_chart and not is_declared:
                 charts[name, namespace or each.name.namespace] |= {chart} if chart else set()

@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -55,6 +55,9 @@ class Recipe(ABC):
 
     entry: Path | None  # the file by which a user would know it
     files: frozenset[File]
+    _: KW_ONLY
+    renders: bool = True
+    is_unsure: bool = False  # it may have other input than this, such as a Secret's values
 
     @property
     def sources(self) -> frozenset[File]:
@@ -98,7 +101,7 @@ class Unit:
     parent: "Unit | None" = None
     declaration: Built | None = None  # in its parent's output
     patches_at: FieldPath | None = None  # in its declaration
-    inputs: tuple[Built, ...] = field(default=())  # the ConfigMaps that it takes values from
+    inputs: tuple[Built, ...] = ()  # the ConfigMaps that it takes values from
 
     @cached_property
     def lineage(self) -> tuple["Unit", ...]:
