@@ -8,10 +8,9 @@ from pathlib import Path
 import pytest
 
 from exporter.errors import UserError
-from exporter.gitops import files
-from exporter.gitops.rewrite import rewrite
+from exporter.gitops import files, transaction
 from exporter.kube.fields import FieldEdit, ObjectEdit, ObjectName
-from tests.support.manifests import WEB, contents, deployment, resize, save, write
+from tests.support.manifests import WEB, contents, deployed, deployment, resize, rewrite, save, write
 from tests.support.objects import cpu, hpa
 
 
@@ -23,16 +22,25 @@ from tests.support.objects import cpu, hpa
         (deployment("{requests: {cpu: 100m}, limits: {cpu: '${CPU}'}}"), "a template"),
         (deployment("${RESOURCES}"), "a template"),
         (deployment("#@ data.values.resources"), "a template"),
-        (deployment("&shared {requests: {cpu: 100m}}"), "anchor"),
+        (deployment("&r {requests: {cpu: 100m}}") + "        - {name: b, resources: *r}\n", "anchor"),
         ("x: &r {limits: {cpu: 500m}}\n" + deployment("*r"), "anchor"),
-        ("x: &r {limits: {cpu: 500m}}\n" + deployment("{<<: *r}"), "anchor"),
+        ("x: &r {limits: {cpu: 500m, memory: 1Gi}}\n" + deployment("{<<: *r}"), "anchor"),
         (deployment("{requests: {cpu: &cpu 100m}, limits: {cpu: *cpu}}"), "anchor"),
         (deployment("{limits: {cpu: 500m, cpu: 1}}"), "`cpu` is there twice"),
         (deployment("{limits: {cpu: !!str 500m}}"), "tag"),
         (deployment("{limits: ["), "not valid YAML"),
         (deployment("[" * 100_000), "not valid YAML"),
         (deployment() + "\0", "control characters"),
-        (deployment() + "---\n" + deployment(), "both"),
+        (deployment() + "---\n" + deployment(), "twice"),
+        (
+            "# This file is auto-generated.\n" + deployment(),
+            "web.yaml has its values, but it says that it is generated",
+        ),
+        ("---\n# Source: web/templates/web.yaml\n" + deployment(), "generated"),
+        (
+            deployment() + "sops:\n  mac: ENC[AES256_GCM,data:x]\n",
+            "web.yaml has its values, but SOPS signs it",
+        ),
         (deployment(namespace="staging"), "no manifest"),
         (deployment(name="web-2"), "no manifest"),
         (deployment().replace("name: app", "name: main"), "`app` is not in"),
@@ -43,6 +51,28 @@ from tests.support.objects import cpu, hpa
 def test_it_is_left_alone(tmp_path, text, reason):
     assert reason in write(save(tmp_path, {"web.yaml": text}), resize()).left_alone
     assert contents(tmp_path) == {"web.yaml": text}
+
+
+def test_an_anchor_that_nothing_else_takes_stays(tmp_path):
+    text = deployment("&r {requests: {cpu: &c 100m}, limits: {cpu: 500m}}")
+    write(save(tmp_path, {"web.yaml": text}), resize())
+    assert contents(tmp_path) == {"web.yaml": text.replace("100m", "250m").replace("500m", "900m")}
+
+
+@pytest.mark.parametrize(
+    "origin",
+    [
+        {"annotations": {"meta.helm.sh/release-name": "web", "meta.helm.sh/release-namespace": "shop"}},
+        {"labels": {"helm.toolkit.fluxcd.io/name": "web", "helm.toolkit.fluxcd.io/namespace": "shop"}},
+        {"labels": {"helm.sh/chart": "web-1.0.0", "argocd.argoproj.io/instance": "web"}},
+    ],
+)
+def test_an_example_is_not_taken_for_a_workload_that_a_chart_made(tmp_path, origin):
+    files = {"docs/example.yaml": deployment()}
+    outcome = write(save(tmp_path, files), resize(), live=[deployed(deployment(), **origin)])
+    assert "made it" in outcome.left_alone
+    assert "`throttlescope: request shop/web/app`" in outcome.left_alone
+    assert contents(tmp_path) == files
 
 
 def test_a_charts_template_is_left_alone_even_if_it_parses(tmp_path):
@@ -108,14 +138,16 @@ def test_a_file_that_changed_meanwhile_stops_every_write(tmp_path):
     texts = rewrite(tmp_path, [[resize()], [resize(target=api)]], [WEB, api]).texts
     save(tmp_path, {"b.yaml": "new"})
     with pytest.raises(UserError, match="changed while"):
-        files.replace_all(texts)
+        transaction.replace_all(tmp_path, texts)
     assert contents(tmp_path) == {"a.yaml": deployment(), "b.yaml": "new"}
 
 
 def test_a_file_past_the_size_limit_is_named(tmp_path):
     with (tmp_path / "dump.yaml").open("wb") as dump:
         dump.truncate((files.LARGEST_MIB << 20) + 1)
-    assert list(rewrite(tmp_path, [], [WEB]).unread) == [str(tmp_path / "dump.yaml")]
+    assert rewrite(tmp_path, [[resize()]]).warnings == [
+        f"{tmp_path}/dump.yaml was not read: it is larger than 16 MiB."
+    ]
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
