@@ -21,7 +21,7 @@ POOLED_TURNS = 12  # whose samples are kept, to tell what the jobs are like
 LIFETIME_SECONDS = 1800
 _TURNS_PER_PICTURE = 6
 _FAIR_SHARE = 0.7
-_PATIENCE_SECONDS = 38  # eight turns
+_PATIENT_TURNS = 8
 _ANOTHER_LOAD = math.log(1.25)
 
 
@@ -103,16 +103,14 @@ class Pool:
             tally = self._tally.plus(tally, self._weight_left(self._tally, now, usage_cores, model.shape))
         advised = before.curve.recommend(target).limit_cores if before and self._tally else None
         # A rare job can cause most of the stall, and fall between the turns.
-        seen, is_waiting = tally.observed, not self.has_advice and tally.observed.sampled < _PATIENCE_SECONDS
+        seen, is_waiting = tally.observed, not self.has_advice and self.turns < _PATIENT_TURNS
         is_too_calm = is_waiting and seen.stalled < _FAIR_SHARE * stall_ratio * seen.sampled
         curve = replace(tally.curve(), advised_cores=advised, is_too_calm=is_too_calm)
         if fresh.seconds >= ENOUGH_SECONDS:
             self._tally, self._tallied_at, self._fresh = tally, now, ()
             if ledger:
                 ledger.add(model.curve(), curve)
-        self.has_advice = (
-            curve.recommend(target).state != "insufficient" or curve.seconds >= _PATIENCE_SECONDS
-        )
+        self.has_advice = curve.recommend(target).state != "insufficient" or self.turns >= _PATIENT_TURNS
         self.gain = 0.0 if curve.saturated else curve.doubt(target) - curve.doubt(target, more_seconds=60)
         picture = before and before.strip
         if not picture or (own.stalls and self._added % _TURNS_PER_PICTURE < 2):

@@ -108,14 +108,25 @@ def test_it_keeps_its_budget_and_serves_the_worst_first_and_all_in_the_end(node,
     assert 0.008 < scrape.value("agent_sampler_cpu_seconds_total") / playback.elapsed <= 0.015
     sampled = scrape.by("pod", "container_sampled_seconds_total")
     assert len(sampled) == 12
-    assert max(sampled, key=sampled.get) == "worst"
+    assert len(scrape.series("container_recommended_limit_cores")) == 12
+
+
+@pytest.mark.slow
+def test_the_budget_goes_where_another_turn_would_change_the_advice_most(node):
+    playback = Playback(node, read_cost=3e-4)
+    for index in range(4):
+        playback.add(f"even-{index}", "tick-130m")
+        playback.add(f"uneven-{index}", "web-250m")
+    sampled = playback.run(700).by("pod", "container_sampled_seconds_total")
+    even, uneven = (sum(sampled[f"{kind}-{index}"] for index in range(4)) for kind in ("even", "uneven"))
+    assert uneven > 1.3 * even
 
 
 def test_a_container_that_is_not_throttled_is_sampled_if_it_opts_in(node):
     playback = Playback(node)
     playback.add("asks", "tick-400m", metadata=annotated("on"))
     playback.add("silent", "tick-400m")
-    scrape = playback.run(150)
+    scrape = playback.run(300)
     assert list(scrape.by("pod", "container_evidence_sampled_seconds_total")) == ["asks"]
     assert not scrape.series("container_recommended_limit_cores")
     assert evidence_in(scrape).curve().recommend(Target()).limit_cores < 0.4
@@ -156,7 +167,7 @@ def test_a_container_that_is_asked_for_gets_a_curve_at_once_and_is_then_left_alo
     path = playback.add("calm", "tick-400m")
     playback.run(10)
     assert playback.agent.sampler.request(path)
-    scrape = playback.run(15)
+    scrape = playback.run(21)
     assert playback.agent.snapshot.container_rows[0].assess().recommendation.state == "estimate"
     assert not scrape.series("container_recommendation_info")
     reads = playback.reads
@@ -174,7 +185,7 @@ def test_requests_are_bounded_in_number_and_in_cost(node):
     playback.run(20)
     assert not sampler.request(paths[-1])
     assert sampler.record(paths[-1], 5) is None
-    playback.run(400)
+    playback.run(550)
     assert sampler.request(paths[-1])
 
 

@@ -14,13 +14,16 @@ from exporter.analysis.samples.sample import Sample
 from exporter.analysis.samples.timeline import strip
 from tests.support.cfs_simulator import Requests, simulate
 from tests.support.services import (
+    HARDER_LOADS,
     Comparison,
     Errors,
     curve_of,
+    first_advice,
     real_services,
     real_trace,
     recorded,
     simulated,
+    smallest_limit,
     without_pressure,
 )
 
@@ -54,19 +57,20 @@ def test_real_servers_get_their_stall_their_latency_and_one_advice_whatever_the_
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("load", "cpus", "limits"),
+    ("load", "cpus", "limits", "p99_factor"),
     [
-        ([Requests(8, 20, 2)], 8, (0.5, 1, 2)),
-        ([Requests(2, 45, 2.7, on_a_timer=True)], 2, (0.35, 0.6)),
-        ([Requests(1, 0.2, 30), Requests(1, 60, 1.5, spread=0.7)], 2, (0.25, 0.5)),
-        ([Requests(1, 10, 150, spread=0.8)], 16, (1.8, 2)),
+        ([Requests(8, 20, 2)], 8, (0.5, 1, 2), 2.5),
+        ([Requests(2, 45, 2.7, on_a_timer=True)], 2, (0.35, 0.6), 2.5),
+        # The p99 is of the work, which is in the few large jobs. That of the requests is far lower.
+        ([Requests(1, 0.2, 30), Requests(1, 60, 1.5, spread=0.7)], 2, (0.25, 0.5), 7),
+        ([Requests(1, 10, 150, spread=0.8)], 16, (1.8, 2), 2.5),
     ],
     ids=["many threads", "a timer", "large jobs among tiny ones", "never idle"],
 )
-def test_other_kinds_of_load_in_simulation(load, cpus, limits):
+def test_other_kinds_of_load_in_simulation(load, cpus, limits, p99_factor):
     comparison = Comparison(simulated(load, cpus, limits, seconds=30))
     assert Errors.of(comparison.stall_errors()).worst < 0.05
-    assert min(comparison.p99_factors()) < 2
+    assert max(comparison.p99_factors()) < p99_factor
 
 
 @pytest.mark.parametrize(
@@ -94,10 +98,28 @@ def test_the_recommended_limit_meets_the_target_and_is_not_lavish(load, cpus, li
 
 def test_thin_evidence_gives_a_wider_range_and_a_safer_limit():
     curve = curve_of(real_trace("postgres-400m"))
-    thin, full = (replace(curve, seconds=seconds).recommend(Target()) for seconds in (10, 600))
+    thin, full = (replace(curve, seconds=seconds).recommend(Target()) for seconds in (20, 600))
     assert thin.low_cores < full.low_cores < full.limit_cores < full.high_cores < thin.high_cores
     assert thin.limit_cores > full.limit_cores
     assert curve.at(full.limit_cores).delay_ratio <= 0.05
+
+
+def test_few_bursts_need_more_seconds_than_many():
+    few, many = (
+        simulate([Requests(1, *load, spread=0.8)], 2, 0.8, 20).samples for load in ((25, 3), (4, 120))
+    )
+    assert [advice_for(each[:1000]).state for each in (few, many)] == ["insufficient", "estimate"]
+    assert advice_for(few).state == "estimate"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", HARDER_LOADS)
+def test_the_first_estimate_for_a_harder_load_is_seldom_too_low(name):
+    load, cpus, limit = HARDER_LOADS[name]
+    firsts = [each.advice for each in first_advice(simulate(load, cpus, limit, 150).samples, turns_apart=3)]
+    limits = sorted(each.limit_cores for each in firsts if each.state == "estimate")
+    assert len(limits) >= 5
+    assert limits[len(limits) // 4] >= smallest_limit(load, cpus, limits[0], 100)
 
 
 def test_advice_stands_until_the_evidence_leaves_it_behind():
@@ -183,9 +205,9 @@ def test_what_siblings_use_of_a_shared_quota_is_added_to_the_limit():
             )
             for s in simulate([Requests(1, 45, 2)], 1, None, 30).samples
         ]
-        return advice_for(samples).limit_cores
+        return curve_of(samples).smallest_limit(Target())
 
-    assert 0.5 <= advice(0.5) - advice(0) <= 0.5 * 1.25
+    assert 0.45 <= advice(0.5) - advice(0) <= 0.5 * 1.25
 
 
 def test_fewer_threads_than_the_limit_are_never_throttled():

@@ -12,7 +12,7 @@ TRACES = {
     "nginx": lambda: real_trace("nginx-250m"),
     "postgres": lambda: real_trace("postgres-650m"),
     "tiny": lambda: simulate([Requests(1, 2, 3)], 2, 0.02, 20).samples,
-    "wide": lambda: simulate([Requests(64, 40, 4, spread=0.5)], 64, 24, 12).samples,
+    "wide": lambda: simulate([Requests(64, 40, 4, spread=0.5)], 64, 24, 20).samples,
 }
 
 

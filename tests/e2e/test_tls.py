@@ -12,7 +12,7 @@ import yaml
 from tests.e2e.release import NAME, PATIENCE, Release
 from tests.support import prometheus as servers
 from tests.support.certificates import MUTUAL, TLS, Authority, basic, hashed
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, eventually_passes
 
 pytestmark = pytest.mark.lab
 

@@ -177,6 +177,13 @@ def test_a_subcharts_values_go_under_its_alias(tmp_path, form):
     )
 
 
+def test_a_subchart_may_lack_a_dependency_of_its_own(tmp_path):
+    outer = {"chart/Chart.yaml": "apiVersion: v2\nname: shop\nversion: 1.0.0\n"}
+    live = installed(save(tmp_path, outer | chart("chart/charts/service")))
+    save(tmp_path, chart("chart/charts/service", manifest="dependencies: [{name: db, version: 1.0.0}]\n"))
+    assert write(tmp_path, resize(), live=live).proof == "built"
+
+
 def test_what_is_random_or_follows_the_clock_is_no_difference(tmp_path):
     noise = "    metadata: {annotations: {a: '{{ randAlphaNum 20 }}', b: '{{ now.UnixNano }}'}}\n    spec:\n"
     files = chart(workload=WORKLOAD.replace("    spec:\n", noise)) | {"prod.yaml": PROD}

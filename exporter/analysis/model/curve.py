@@ -15,7 +15,7 @@ GRID = tuple(cores for scale in (10_000, 1000, 100, 10, 1) for n in _R20 if (cor
 
 DEFAULT_DELAY_RATIO = 0.05
 ENOUGH_SECONDS = 8.0  # for a load with many bursts
-PLENTY_SECONDS = 18.0  # for any load: four turns of the sampler. Its margin may then be wide.
+PLENTY_SECONDS = 17.0  # for any load: four turns of the sampler. Its margin may then be wide.
 _ENOUGH_USAGE_SECONDS = 0.01
 _STEPS_PER_CORE = 100
 # Closer to the limit than this, a little more traffic than was sampled means a backlog without end.
@@ -63,6 +63,10 @@ class Target(NamedTuple):
         return Target(
             odds / (odds + 1 - self.delay_ratio), self.latency_seconds and self.latency_seconds / factor
         )
+
+
+# Bursts of random sizes put the limits for these two targets at least this far apart, as a logarithm.
+_HARDLY, _CLEARLY, _UNEVEN = Target(0.005), Target(0.15), 0.2
 
 
 class Recommendation(NamedTuple):
@@ -164,6 +168,10 @@ class Curve:
         bursts = max(1.0, self.usage_cores * (self.seconds + more_seconds) / burst_seconds)
         # The part of the limit that only covers the usage is well known.
         by_chance = _ERROR_OF_ONE_BURST * math.sqrt(max(0.0, 1 - self.usage_cores / limit) / bursts)
+        # Bursts that are all alike, as a timer's are, make the stall end abruptly. A few of them say it all.
+        by_chance *= min(
+            1.0, math.log(self.smallest_limit(_HARDLY) / self.smallest_limit(_CLEARLY)) / _UNEVEN
+        )
         of_the_model = min(_MOST_MODEL_ERROR, math.log(stricter / limit))
         return min(_MOST_ERROR, math.hypot(by_chance, _DRIFT, of_the_model))
 

@@ -73,9 +73,13 @@ class Chart:
 
     @cached_property
     def missing(self) -> list[str]:
-        """The dependencies that are not on disk."""
-        wanted = (text_at(each, "name") for each in items_at(self._manifest(Path()), "dependencies"))
-        return [name for name in wanted if name not in self.names.values()]
+        """The dependencies that are not on disk, also those of its subcharts."""
+        return [text_at(each, "name") for folder in self.names for each in self.lacking(folder)]
+
+    def lacking(self, folder: Path) -> list[object]:
+        there = {name for each, name in self.names.items() if each.parent == folder / "charts"}
+        stated = items_at(self._manifest(folder), "dependencies")
+        return [each for each in stated if text_at(each, "name") not in there]
 
     def subcharts(self, folder: Path = Path()) -> Iterator[tuple[str, Path]]:
         """Each with its key in the values."""
@@ -92,10 +96,13 @@ class Chart:
 
     def copy(self, texts: Texts) -> dict[Path, bytes]:
         found = {place: file.encoded(texts.get(file, file.text)) for place, file in self.files.items()}
-        if self.missing:
-            manifest = self._manifest(Path())
-            there = [each for each in manifest["dependencies"] if text_at(each, "name") not in self.missing]
-            found[MANIFEST] = json.dumps(manifest | {"dependencies": there}, ensure_ascii=False).encode()
+        for folder in filter(lambda folder: folder / MANIFEST in self.files, self.names):
+            if lacking := self.lacking(folder):
+                manifest = self._manifest(folder)
+                there = [each for each in manifest["dependencies"] if each not in lacking]
+                found[folder / MANIFEST] = json.dumps(
+                    manifest | {"dependencies": there}, ensure_ascii=False
+                ).encode()
         return found
 
     def _manifest(self, folder: Path) -> Json:
@@ -119,13 +126,12 @@ def read_chart(folder: Folder, path: Path, depth: int = 0) -> Chart:
     chart = Chart(path, folder.name(path), files, packed)
     if is_too_large:
         chart.problem = LeaveAlone(f"the chart {chart.label} has more than {MOST_FILES:,} files")
-    for each in (
-        items_at(values_in(chart.texts.get(MANIFEST, "")), "dependencies") if depth < _DEEPEST else ()
-    ):
-        name, where = text_at(each, "name"), text_at(each, "repository")
-        source = resolved(path / where.removeprefix("file://"))
-        if where.startswith("file://") and name in chart.missing and folder.read(source / MANIFEST):
-            subchart, place = read_chart(folder, source, depth + 1), Path("charts", source.name)
+    lacking = [(home, each) for home in chart.names for each in chart.lacking(home) if depth < _DEEPEST]
+    for home, each in lacking:
+        where = text_at(each, "repository")
+        source = resolved(path / home / where.removeprefix("file://"))
+        if where.startswith("file://") and folder.read(source / MANIFEST):
+            subchart, place = read_chart(folder, source, depth + 1), home / "charts" / source.name
             files |= {place / inner: file for inner, file in subchart.files.items()}
             packed |= {place / inner: text for inner, text in subchart.packed.items()}
     if ".Files" not in Chart(path, chart.label, files, packed).templates:
