@@ -12,6 +12,7 @@ import time
 from itertools import cycle
 from pathlib import Path
 
+from benchmarks import results
 from benchmarks.targets import Targets
 from exporter.agent.host import CpuTimes
 from exporter.agent.probe import SAMPLE_SECONDS
@@ -32,7 +33,7 @@ _STAT = (
 )
 _PRESSURE = b"".join(kind + b" avg10=0.00 avg60=0.00 avg300=0.00 total=%d\n" for kind in (b"some", b"full"))
 _CPUS = 64
-_LAPS = 14  # of 45 s
+_LAPS = 16  # of 45 s
 
 
 def texts_of(samples: list[Sample]) -> dict[str, list[bytes]]:
@@ -99,20 +100,21 @@ class CrowdedNode(Disk):
 
 
 def main() -> int:
-    targets = Targets()
+    targets, figures = Targets(), {}
     for title, busy_share in (("On a node with free CPUs", 0.4), ("On a busy node, with pressure", 0.9)):
         print(title)
-        measure(busy_share, targets)
+        figures[title] = measure(busy_share, targets)
+    results.keep("sampler", figures)
     return targets.exit_status
 
 
-def measure(busy_share: float, targets: Targets) -> None:
+def measure(busy_share: float, targets: Targets) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         node = CrowdedNode(Path(folder), busy_share)
         gc.freeze()  # the traces are no part of the agent, and would slow its garbage collections
         agent, advised_at = node.agent, float("inf")
         sampler = Sampler(agent.reader, budget_cores=0.015)
-        while node.seconds < 500:
+        while node.seconds < min(600, advised_at):
             if not sampler.take_turn():
                 node.sleep(5)
             rows = agent.snapshot.container_rows if agent.snapshot else ()
@@ -120,9 +122,12 @@ def measure(busy_share: float, targets: Targets) -> None:
                 advised_at = min(advised_at, node.seconds)
         sampled = sum(row.sampled.seconds for row in agent.read().container_rows if row.sampled)
     rate = sampled / sampler.cpu_seconds
-    targets.at_most("CPU to sample a container for a second", 1000 / rate, 4, "ms", f"{rate:.0f} s for each")
-    targets.at_most(f"Until all {CONTAINERS} have advice", advised_at / 60, 8, "minutes")
+    targets.at_most(
+        "CPU to sample a container for a second", 1000 / rate, 2.5, "ms", f"{rate:.0f} s for each"
+    )
+    targets.at_most(f"Until all {CONTAINERS} have advice", advised_at / 60, 5, "minutes")
     targets.at_most("The sampler's CPU", 1000 * sampler.cpu_seconds / node.seconds, 15, "millicores")
+    return {"container_seconds_for_a_cpu_second": rate, "minutes_until_all_have_advice": advised_at / 60}
 
 
 if __name__ == "__main__":

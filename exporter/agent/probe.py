@@ -100,31 +100,33 @@ class Probe:
         self._quota_usec = own.quota_usec if own else None
         self._pod_quota_usec = round(above.cores * self._period_usec) if above else None
 
-    def sample(self, now: Callable[[], float]) -> None:
-        """Adds nothing when the cgroup is gone or the moment of the read is in doubt."""
-        before = now()
+    def sample(self, before: float, now: Callable[[], float]) -> float:
+        """Takes the time, and returns it. Adds nothing if the cgroup is gone or the moment is in doubt."""
         own = self._own.counters()
-        if own is None:
-            return
         pressure = self._own.pressure() if self._may_wait else None
         last_own, last_local, last_pressure = self._last
-        # A stall counts as pressure, so none can end while that stands still.
-        stood_still = self._lean and pressure is not None and pressure == last_pressure and own == last_own
-        local = self._own.local() if self._above and not stood_still else last_local
+        # A stall that ends lets it run, or else wait for a CPU, so no other file can have changed.
+        stood_still = self._lean and own == last_own and pressure == last_pressure
+        stood_still = stood_still and (last_local is not None or self._above is None)
+        is_read = own is not None and (stood_still or self._read_the_rest(own, pressure))
+        after = now()
+        if is_read and after - before <= _SLOWEST_READ_SECONDS:
+            self._times.append((before + after) / 2)
+            self._rows.append(self._row)
+        return after
+
+    def _read_the_rest(self, own: _Figures, pressure: int | None) -> bool:
+        local = self._own.local() if self._above else None
         # Without cpu.stat.local, only the cgroup above shows the stalls that its quota causes.
-        if self._above and not (self._lean and local is not None and local == last_local):
-            above = self._above.counters()
-            if above is None:
-                return
+        if self._above and not (self._lean and local is not None and local == self._last[1]):
+            if (above := self._above.counters()) is None:
+                return False
             self._above_figures, self._last = above, _NOTHING
         if (own, local, pressure) != self._last:
             self._last = own, local, pressure
             pods = self._pod_quota_usec, *self._above_figures
             self._row = self._quota_usec, self._period_usec, *own, local, *pods, self._cpus, pressure
-        after = now()
-        if after - before <= _SLOWEST_READ_SECONDS:
-            self._times.append((before + after) / 2)
-            self._rows.append(self._row)
+        return True
 
     def take(self) -> list[Sample]:
         """The samples since the last call."""
@@ -151,11 +153,12 @@ def watch(
             if is_last or index % _SAMPLES_PER_QUOTA_READ == 0:
                 for probe in probes:
                     probe.read_quotas()
+            at = now()
             for probe in probes:
-                probe.sample(now)
+                at = probe.sample(at, now)
             if is_last:
                 return
-            elapsed = now() - start
+            elapsed = at - start
             if each_second and elapsed >= announced + 1:
                 announced += 1
                 each_second()

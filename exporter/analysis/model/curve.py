@@ -28,6 +28,7 @@ _ERROR_OF_ONE_BURST = 1.0
 _DRIFT = 0.08  # the same requests cost more or less CPU time from one minute to the next
 _MODEL_ERROR = 0.35  # of a prediction; what that means for the limit depends on the curve's slope
 _MOST_MODEL_ERROR = 0.1  # of the limit: where the curve is flat, safety has no other end
+_CLOSING = 10  # an error of 10% closes two thirds of the gap to the limit at which nothing stalls
 _MOST_ERROR = 0.3
 _SURE_ENOUGH = 0.2
 _PERIOD_SECONDS = 0.1
@@ -146,7 +147,7 @@ class Curve:
             for deviations in (*_RANGE_DEVIATIONS, _SAFE_DEVIATIONS)
         )
         # A lower bound gets no margin: it is to be applied and measured again.
-        limit = likeliest if self.saturated else limit
+        limit = likeliest if self.saturated else min(limit, self._short_of_the_top(likeliest, doubt))
         if (held := self.advised_cores) and likeliest <= held <= high and abs(math.log(held / limit)) < _HELD:
             limit = held
         # Parallelism is measured to a few percent, so a limit this close to the CPUs is none.
@@ -174,6 +175,12 @@ class Curve:
         )
         of_the_model = min(_MOST_MODEL_ERROR, math.log(stricter / limit))
         return min(_MOST_ERROR, math.hypot(by_chance, _DRIFT, of_the_model))
+
+    def _short_of_the_top(self, likeliest: float, doubt: float) -> float:
+        """Larger bursts do not run on more CPUs, so near those a margin only closes a part of the gap."""
+        gap = max(0.0, self.points[-1].limit_cores - likeliest)
+        closed = gap * -math.expm1(-_CLOSING * doubt)
+        return round(likeliest + math.ceil(closed * _STEPS_PER_CORE) / _STEPS_PER_CORE, 2)
 
     def smallest_limit(self, target: Target, factor: float = 1.0) -> float:
         fewest = math.floor(self.usage_cores / _FULLEST * _STEPS_PER_CORE) + 1
