@@ -10,12 +10,9 @@ import yaml
 
 from tests.deploy import chart
 from tests.e2e.laptop import Laptop
-from tests.e2e.release import PATIENCE, VALUES, Release
+from tests.e2e.release import PATIENCE, VALUES, WORKLOADS, Release
 from tests.support import prometheus as servers
-from tests.support.lab import ROOT
 from tests.support.waiting import eventually
-
-WORKLOADS = ROOT / "lab" / "workloads.yaml"
 
 
 @pytest.fixture(scope="package")

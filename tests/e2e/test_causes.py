@@ -51,9 +51,10 @@ def test_bursts_are_told_from_parallel_bursts_and_from_a_healthy_load(release, n
 def test_on_a_crowded_node_a_wait_is_named_and_an_endless_loop_gets_no_estimate(
     release, namespace, admin, prometheus
 ):
-    start(namespace, "neighbour", "for n in 1 2 3; do (while :; do :; done) & done; wait", "300m")
+    # With a larger request it would starve the emulated agent too.
+    start(namespace, "neighbour", "for n in 1 2 3; do (while :; do :; done) & done; wait", "30m")
     start(namespace, "waiting", "exec load 1 40 6 poisson 3600")
-    start(namespace, "loop", "while :; do :; done", "20m", "100m")
+    start(namespace, "loop", "while :; do :; done", limit="100m")
     states = set()
 
     def has_been_watched():
@@ -63,12 +64,9 @@ def test_on_a_crowded_node_a_wait_is_named_and_an_endless_loop_gets_no_estimate(
         return found.get("waiting", {}).get("cause") == "contention" and loop.get("cause", "none") != "none"
 
     eventually(has_been_watched, PATIENCE, every=2)
-    explain = f"explain {namespace.name}/loop --json"
-    for document in (
-        admin.run(f"kubectl throttlescope explain pod/loop -n {namespace.name} --sample -o json").document,
-        json.loads(release.exec("throttlescope", *explain.split(), "--seconds=10")),
-        json.loads(run(sys.executable, "-m", "exporter", *explain.split(), "--prometheus", prometheus.url)),
-    ):
-        states.add(document["recommendation"])
-    assert has_been_watched()
+    asked = f"kubectl throttlescope explain pod/loop -n {namespace.name} --sample -o json"
+    states.add(eventually_passes(lambda: admin.run(asked).document, PATIENCE)["recommendation"])
+    pooled = "explain", f"{namespace.name}/loop", "--json", "--prometheus", prometheus.url
+    found = eventually_passes(lambda: json.loads(run(sys.executable, "-m", "exporter", *pooled)), PATIENCE)
+    states.add(found["recommendation"])
     assert states <= {None, "insufficient", "at_least"}

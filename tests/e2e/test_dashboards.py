@@ -3,7 +3,7 @@
 import pytest
 
 from tests.dashboards.view import BOARDS, WORST_LIMITS, View, variables
-from tests.e2e.release import PATIENCE
+from tests.e2e.release import PATIENCE, WORKLOADS
 from tests.support.waiting import eventually_passes
 
 pytestmark = pytest.mark.lab
@@ -30,6 +30,13 @@ MAY_BE_EMPTY = {
     "pod": START_UPS | {("Added p99 latency (inferred)", query) for query in "AB"},
     "node": set(),
 }
+
+
+@pytest.fixture(scope="module", autouse=True)
+def crashes_again(release):
+    """By now the kubelet would make that pod wait five minutes for its next run."""
+    release.lab.kubectl("delete", "pod/crashing", "--namespace=shop", "--grace-period=1")
+    release.lab.kubectl("apply", "--filename", WORKLOADS)
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -119,7 +120,10 @@ def lab_node(lab):
 def lab_node_image(request, lab):
     """This checkout's image, on the node. With --node-as-it-is, the one that the node has."""
     if not request.config.getoption("--node-as-it-is"):
-        request.getfixturevalue("lab_image")
+        with ThreadPoolExecutor(1) as beside:  # each takes one core for a minute or two
+            booting = beside.submit(lambda: lab.has("node", "localhost") or lab.up())
+            request.getfixturevalue("lab_image")
+        booting.result()
         request.getfixturevalue("lab_node").command("load")
 
 
