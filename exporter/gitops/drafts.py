@@ -71,6 +71,10 @@ def drafts_at(
                 spots = {each.reach(path): value for path, value in values.items()}
                 if not any(spot.lacks_item for spot in spots):
                     yield tuple(Setting(each.file, spot, value) for spot, value in spots.items())
+                elif any(isinstance(step, int) for path in values for step in path):
+                    yield LeaveAlone(
+                        f"its values are in a list that is not in {each.file.name}", "copy that list there"
+                    )
         except LeaveAlone as objection:
             yield objection
 
