@@ -137,6 +137,9 @@ class Candidates:
             what = "has its base in another repository" if unit.output.is_partial else "builds no such object"
             yield LeaveAlone(f"{unit.label} {what}")
         if origin.deployer:
+            for file, text, why in self._unparsed:
+                if origin.deployer.kind in text and origin.deployer.name in text:
+                    yield LeaveAlone(f"{file} may declare it, but {why}")
             yield LeaveAlone(f"{origin.deployer.kind} {origin.deployer.name} made it, and was not found")
         if origin.is_installed:
             yield LeaveAlone(f"the Helm release {origin.release} made it, and its values were not found")

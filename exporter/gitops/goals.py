@@ -1,24 +1,22 @@
-"""Each field that must change in the files, with the ways to change it that are worth a build."""
+"""Each field that must change in the files: by a marker, by a build or by a match."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from exporter.api.plan import Proof
-from exporter.gitops import drafts, markers
+from exporter.gitops import markers
+from exporter.gitops.attempts import Attempt, Attempts
 from exporter.gitops.builds.builder import Units
-from exporter.gitops.builds.helm import Holder, Release
+from exporter.gitops.builds.helm import Release
 from exporter.gitops.builds.repository import Repository
-from exporter.gitops.builds.units import Unit, UnitKey, mapping_at
+from exporter.gitops.builds.units import mapping_at
 from exporter.gitops.candidates import InCluster, Owner
-from exporter.gitops.drafts import Draft, Marked
+from exporter.gitops.chart_keys import ChartKeys
+from exporter.gitops.drafts import Marked
 from exporter.gitops.files import File
 from exporter.gitops.markers import MarkedLine, Markers
 from exporter.gitops.owners import WHICH, Owners
-from exporter.gitops.places import Found, Places
-from exporter.gitops.probing import Probe, probe
-from exporter.gitops.proof import Difference
+from exporter.gitops.places import Places
 from exporter.gitops.splices import LeaveAlone
 from exporter.gitops.tracing import Source, Trace, Use
 from exporter.kube.fields import (
@@ -29,29 +27,13 @@ from exporter.kube.fields import (
     ObjectName,
     Value,
     amount,
-    dotted,
     is_same,
-    leaves,
     positions,
     value_at,
 )
 from exporter.kube.kinds import KINDS
 
 _USUAL_VERSIONS = (None, "autoscaling/v2")
-
-
-class Attempt(NamedTuple):
-    drafts: tuple[Draft, ...]
-    values: Mapping[FieldPath, Value] = {}  # that it sets in a release's values
-
-    def objection(self, difference: Difference) -> LeaveAlone:
-        first = self.drafts[0]
-        if not isinstance(first, Marked) and any(
-            node.is_shared or node.get("<<") for node in first.spot.nodes
-        ):
-            why = f"its value in {first.file.name} has a YAML anchor, and {difference}"
-            return LeaveAlone(why, "write the values out in the place of the alias")
-        return LeaveAlone(f"it has its value in {first.file.name}, but {difference}", difference.step)
 
 
 @dataclass(eq=False)
@@ -102,24 +84,9 @@ class Goals:
     ) -> None:
         self._repository, self._cluster, self._owners = repository, cluster, owners
         self.markers = Markers(repository.checkout.folder)
-        self._edits: dict[Unit, list[tuple[ObjectEdit, Owner]]] = defaultdict(list)
-        for edit in (edit for group in groups for edit in group):
-            if isinstance(owner := owners.of(edit.name), Owner):
-                self._edits[owner.unit].append((edit, owner))
-        self._places = Places(repository, Trace(repository, self._edits))
-        releases = {
-            unit: [edit for edit, _ in own] for unit, own in self._edits.items() if _is_rendered(unit)
-        }
-        self._probes = dict(
-            zip(
-                releases,
-                repository.builder.map(lambda unit: probe(unit, releases[unit]), releases),
-                strict=True,
-            )
-        )
-        self._wanted = {
-            key: value for own in self._edits.values() for pair in own for key, value in planned(*pair)
-        }
+        owned = owners.owned(edit for group in groups for edit in group)
+        self._places = Places(repository, Trace(repository, {owner.unit for _, owner in owned}))
+        self._attempts, self._keys = Attempts(self._places, self.markers), ChartKeys(repository, owned)
 
     def of(self, workload: ObjectName, edit: ObjectEdit, differences: list[str]) -> Iterator[Goal]:
         """It adds the values that the files have and the cluster has not. Raises LeaveAlone."""
@@ -163,16 +130,8 @@ class Goals:
         if is_same(value_at(owner.unit.output.values, key), edit.value):
             return None
         values = {key: edit.value}
-        return Goal(
-            name,
-            edit,
-            marker,
-            "matched",
-            owner,
-            self._in_values(owner.unit, key, edit, [values]),
-            key,
-            values,
-        )
+        attempts = self._attempts.in_values(owner.unit, key, edit, [values])
+        return Goal(name, edit, marker, "matched", owner, attempts, key, values)
 
     def _may_set(self, file: File, owner: Owner | LeaveAlone) -> bool:
         """A marker does not make a file this cluster's, nor a shared file its own."""
@@ -237,117 +196,16 @@ class Goals:
             differences.append(difference)
         goal = Goal(name, edit, marker, "matched" if built.is_stub else "built", owner, iter(()))
         if isinstance(unit.recipe, Release):
-            goal.key = self._key(owner, path, edit)
-            ways = self._ways(owner, path, goal.key, edit)
-            goal.values, goal.attempts = ways[0], self._in_values(unit, goal.key, edit, ways)
+            goal.key = self._keys.key(owner, path, edit)
+            ways = self._keys.ways(owner, path, goal.key, edit)
+            goal.values, goal.attempts = ways[0], self._attempts.in_values(unit, goal.key, edit, ways)
         else:
-            places = self._places.of_object(Holder(unit, built, ()), edit.path)
-            goal.attempts = self._attempts(
-                source, places, edit, {edit.path: edit.value}, may_remove=not built.is_stub
-            )
+            goal.attempts = self._attempts.in_object(unit, built, source, edit)
         return goal
-
-    def _key(self, owner: Owner, path: FieldPath, edit: FieldEdit) -> FieldPath:
-        unit, built, _ = owner
-        assert built
-        if isinstance(found := self._probes[unit], LeaveAlone):
-            raise found
-        if not (key := found.keys.get((built.name, path))):
-            whose = f"container {edit.container}" if edit.container else "it"
-            raise LeaveAlone(
-                f"no key of the chart of {unit.label} sets that for {whose}", "give the chart such a key"
-            )
-        for other, its_path in found.users[key]:
-            if not is_same(self._wanted.get((unit.key, other, its_path), ""), edit.value):
-                container = value_at(unit.output.named.get(other), (*its_path[:-3], "name"))
-                whose = f"container {container} of " * bool(container) + f"{other.kind} {other.name}"
-                raise LeaveAlone(
-                    f"`{dotted(key)}` in {unit.label} also sets {whose}",
-                    "give each a key of its own in the chart",
-                )
-        return key
-
-    def _ways(
-        self, owner: Owner, path: FieldPath, key: FieldPath, edit: FieldEdit
-    ) -> list[dict[FieldPath, Value]]:
-        """A chart may take a block of resources in place of its preset, and not on top of it."""
-        unit, built, _ = owner
-        assert built
-        alone, found = {key: edit.value}, self._probes[unit]
-        if not edit.side or key[-2:] != path[-2:] or not isinstance(found, Probe):
-            return [alone]
-        today = dict(leaves(value_at(built.data, path[:-2])))
-        block = {
-            each: self._wanted.get((unit.key, built.name, (*path[:-2], *each)), value)
-            for each, value in today.items()
-        }
-        whole: dict[FieldPath, Value] = {
-            (*key[:-2], *each): value if isinstance(value, int) else str(value)
-            for each, value in (block | {path[-2:]: edit.value}).items()
-            if value is not None
-        }
-        is_lost = any(value_at(found.objects.get(built.name), (*path[:-2], *each)) is None for each in today)
-        return [whole, alone] if is_lost else [alone, whole]
-
-    def _in_values(
-        self, unit: Unit, key: FieldPath, edit: FieldEdit, ways: list[dict[FieldPath, Value]]
-    ) -> Iterator[Attempt | LeaveAlone]:
-        # A chart's schema may ask for the type that the value has today.
-        is_number = isinstance(value_at(unit.output.values, key), int | float)
-        value = (
-            edit.value
-            if edit.value is None
-            else int(edit.value)
-            if is_number and str(edit.value).isdecimal()
-            else str(edit.value)
-        )
-        for way in ways:
-            source = self._places.source(unit, Use(unit.key, None, key)) if len(way) == 1 else None
-            values = way | ({key: value} if key in way else {})
-            for each in self._attempts(
-                source, self._places.of_values(unit, key), replace(edit, value=value), values, may_remove=True
-            ):
-                yield each._replace(values={key: value} | values) if isinstance(each, Attempt) else each
-
-    def _attempts(
-        self,
-        source: Source | LeaveAlone | None,
-        places: Iterator[Found],
-        edit: FieldEdit,
-        values: Mapping[FieldPath, Value],
-        *,
-        may_remove: bool,
-    ) -> Iterator[Attempt | LeaveAlone]:
-        tried = set()
-        for each in drafts.drafts_at(source, places, edit, values, may_remove=may_remove):
-            try:
-                if isinstance(each, LeaveAlone):
-                    raise each
-                for draft in each:
-                    self.markers.check_free(draft.file, draft.spot)
-                    drafts.splices_of(draft.file, [draft])
-            except LeaveAlone as objection:
-                yield objection
-                continue
-            if each not in tried:
-                tried.add(each)
-                yield Attempt(each)
-
-
-def planned(
-    edit: ObjectEdit, owner: Owner
-) -> Iterator[tuple[tuple[UnitKey, ObjectName | None, FieldPath], Value]]:
-    for each in edit.fields:
-        if owner.built and (path := positions(owner.built.data, each.path)):
-            yield (owner.unit.key, owner.built.name, path), each.value
 
 
 def with_step(reason: LeaveAlone, marker: str | None) -> LeaveAlone:
     return LeaveAlone(reason.why, reason.step or (markers.offer(marker) if marker else "change it by hand"))
-
-
-def _is_rendered(unit: Unit) -> bool:
-    return isinstance(unit.recipe, Release) and bool(unit.output.objects)
 
 
 def _difference(where: str, stated: object, edit: FieldEdit) -> str:

@@ -51,6 +51,9 @@ class Owners:
         self.elsewhere = {loser for _, loser in self._wins} - self._here
         self.of = cache(self._owner_or_why_not)
 
+    def owned(self, edits: Iterable[ObjectEdit]) -> list[tuple[ObjectEdit, Owner]]:
+        return [(edit, owner) for edit in edits if isinstance(owner := self.of(edit.name), Owner)]
+
     def is_named(self, path: Path) -> bool:
         """By --deployed-from."""
         return any(map(path.is_relative_to, self.deployed_from))

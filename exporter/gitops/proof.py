@@ -1,15 +1,16 @@
 """Builds the repository with the edits, and finds every difference that was not planned."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from exporter.gitops.builds.builder import Units, is_declaration
 from exporter.gitops.builds.repository import Repository
 from exporter.gitops.builds.units import Texts, Unit, UnitKey
-from exporter.kube.fields import FieldPath, ObjectName, Value, dotted, is_same, leaves
+from exporter.gitops.candidates import Owner
+from exporter.kube.fields import FieldPath, ObjectEdit, ObjectName, Value, dotted, is_same, leaves, positions
 
-Planned = Mapping[tuple[UnitKey, ObjectName | None, FieldPath], Value]  # a name of None is a release's values
+Planned = dict[tuple[UnitKey, ObjectName | None, FieldPath], Value]  # a name of None is a release's values
 
 
 class Difference(NamedTuple):
@@ -34,10 +35,19 @@ class Difference(NamedTuple):
         return f"an edit would also change `{dotted(self.path)}` of {whose} in {self.unit.label}"
 
 
-def unplanned(repository: Repository, texts: Texts, after: Units, planned: Planned) -> list[Difference]:
+def planned(owned: Iterable[tuple[ObjectEdit, Owner]]) -> Planned:
+    return {
+        (unit.key, built.name, path): each.value
+        for edit, (unit, built, _) in owned
+        for each in edit.fields
+        if built and (path := positions(built.data, each.path))
+    }
+
+
+def unplanned(repository: Repository, texts: Texts, after: Units, expected: Planned) -> list[Difference]:
     def is_planned(each: Difference) -> bool:
         key = each.unit.key, each.name, each.path
-        return key in planned and is_same(planned[key], each.value)
+        return key in expected and is_same(expected[key], each.value)
 
     found = [each for each in _differences(repository, after, texts) if not is_planned(each)]
     if doubted := {each.unit for each in found if each.path[-1:] != ("cpu",) and each.number is not None}:

@@ -14,9 +14,9 @@ from exporter.gitops import drafts, proof
 from exporter.gitops.builds.builder import Progress, Units
 from exporter.gitops.builds.checkout import Checkout
 from exporter.gitops.builds.repository import Repository
-from exporter.gitops.candidates import InCluster, Owner
+from exporter.gitops.candidates import InCluster
 from exporter.gitops.files import File, Folder
-from exporter.gitops.goals import Goal, Goals, planned, with_step
+from exporter.gitops.goals import Goal, Goals, with_step
 from exporter.gitops.owners import find_owners
 from exporter.gitops.proof import Difference
 from exporter.gitops.splices import LeaveAlone
@@ -119,13 +119,9 @@ class Rewriter:
 
     def _build(self, active: _Active) -> tuple[Units, list[Difference]]:
         goals = [(goal, goal.owner) for each in active.values() for goal in each if goal.owner]
-        edits = ((edit, self._owners.of(edit.name)) for workload in active for edit in self._groups[workload])
-        expected = {
-            key: value
-            for edit, owner in edits
-            if isinstance(owner, Owner)
-            for key, value in planned(edit, owner)
-        }
+        expected = proof.planned(
+            self._owners.owned(edit for workload in active for edit in self._groups[workload])
+        )
         for goal, owner in goals:
             expected |= {(owner.unit.key, None, path): value for path, value in goal.attempt.values.items()}
         texts = _texts(goal for goal, _ in goals)

@@ -232,3 +232,12 @@ def test_a_values_file_that_another_cluster_links_to_is_not_edited(tmp_path):
     files = chart() | {"staging/values.yaml": PROD + OWN, "prod/README": ""}
     (save(tmp_path, files) / "prod/values.yaml").symlink_to("../staging/values.yaml")
     assert "also takes" in write(tmp_path, resize(), live=installed(tmp_path, "prod/values.yaml")).left_alone
+
+
+def test_a_values_file_that_is_broken_does_not_send_the_edit_to_the_charts_defaults(tmp_path):
+    live = installed(save(tmp_path, chart() | {"prod.yaml": PROD + OWN}), "prod.yaml")
+    save(tmp_path, {"prod.yaml": PROD + OWN.replace("  ", "\t")})
+    assert (
+        "prod.yaml may describe it too, but `helm template` fails"
+        in write(tmp_path, resize(), live=live).left_alone
+    )

@@ -150,3 +150,7 @@ def test_another_clusters_release_is_ruled_out_only_by_amounts_that_differ(tmp_p
     }
     write(save(tmp_path, files), resize(), live=[by_flux(deployment(), "HelmRelease", "web")])
     assert list(changed(tmp_path, files)) == edited_files
+
+
+def test_a_declaration_that_is_broken_is_named(tmp_path):
+    assert "release.yaml may declare it, but it is not valid YAML" in edited(tmp_path, "a: [\n")

@@ -17,6 +17,7 @@ from exporter.gitops.files import KUSTOMIZATIONS, File, is_yaml
 MOST_VALUES_FILES = 50  # that are tried for one release
 
 _IS_A_MANIFEST = re.compile(r"(?m)^apiVersion:")
+_TOP_KEY = re.compile(r"(?m)^([\w-]+):")
 _FOR_ALL = re.compile(r"(values[._-]?)?(common|base|defaults?|shared|global)?([._-]values)?")
 _NEVER_INSTALLED = {"ci", "test", "tests", "unittests", "charts", "templates", "crds"}
 _FEW_CHARTS = 10
@@ -144,7 +145,8 @@ class Guesses:
             and not (file.path.name == DEFAULTS.name and file.path.parent in checkout.chart_folders)
             and not (_IS_A_MANIFEST.search(file.text) or checkout.is_template(file.path))
         )
-        return {file: set(values_in(file.text)) for file in files}
+        # One that is not valid YAML may still be a release's, and Helm then says what is wrong with it.
+        return {file: set(values_in(file.text) or _TOP_KEY.findall(file.text)) for file in files}
 
     @property
     def _linked(self) -> list[File]:
