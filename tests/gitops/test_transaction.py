@@ -50,7 +50,8 @@ def recover(folder):
 
 def interrupted(action, folder, number, nth, *functions):
     command = [sys.executable, "-c", INTERRUPTED, action, folder, str(int(number)), str(nth), *functions]
-    return subprocess.run(command, cwd=ROOT, capture_output=True).returncode
+    # A job in the background, or under nohup, inherits signals that are ignored.
+    return subprocess.run(["env", "--default-signal", *command], cwd=ROOT, capture_output=True).returncode
 
 
 def state(folder):
