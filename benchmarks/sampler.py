@@ -33,7 +33,8 @@ _STAT = (
 )
 _PRESSURE = b"".join(kind + b" avg10=0.00 avg60=0.00 avg300=0.00 total=%d\n" for kind in (b"some", b"full"))
 _CPUS = 64
-_LAPS = 16  # of 45 s
+_LAPS = 17  # of 45 s
+_MINUTES = (5, 10)
 
 
 def texts_of(samples: list[Sample]) -> dict[str, list[bytes]]:
@@ -112,22 +113,25 @@ def measure(busy_share: float, targets: Targets) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         node = CrowdedNode(Path(folder), busy_share)
         gc.freeze()  # the traces are no part of the agent, and would slow its garbage collections
-        agent, advised_at = node.agent, float("inf")
+        agent, advised = node.agent, dict.fromkeys(_MINUTES, 0)
         sampler = Sampler(agent.reader, budget_cores=0.015)
-        while node.seconds < min(600, advised_at):
+        while node.seconds < 60 * _MINUTES[-1]:
             if not sampler.take_turn():
                 node.sleep(5)
             rows = agent.snapshot.container_rows if agent.snapshot else ()
-            if sum(row.assess().recommendation.state != "insufficient" for row in rows) == CONTAINERS:
-                advised_at = min(advised_at, node.seconds)
+            count = sum(row.assess().recommendation.state != "insufficient" for row in rows)
+            advised |= {minutes: count for minutes in _MINUTES if node.seconds <= 60 * minutes}
         sampled = sum(row.sampled.seconds for row in agent.read().container_rows if row.sampled)
     rate = sampled / sampler.cpu_seconds
     targets.at_most(
         "CPU to sample a container for a second", 1000 / rate, 2.5, "ms", f"{rate:.0f} s for each"
     )
-    targets.at_most(f"Until all {CONTAINERS} have advice", advised_at / 60, 5, "minutes")
+    targets.at_least("With advice after five minutes", advised[5], CONTAINERS, "", f"{advised[10]} after ten")
     targets.at_most("The sampler's CPU", 1000 * sampler.cpu_seconds / node.seconds, 15, "millicores")
-    return {"container_seconds_for_a_cpu_second": rate, "minutes_until_all_have_advice": advised_at / 60}
+    return {
+        "container_seconds_for_a_cpu_second": rate,
+        **{f"advised_after_{minutes}_minutes": count for minutes, count in advised.items()},
+    }
 
 
 if __name__ == "__main__":
