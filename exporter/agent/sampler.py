@@ -135,7 +135,10 @@ class Sampler:
 
         def priority(each: Tracker) -> float:
             pool = each.pool
-            urgency = min(1, (pool.gain + _SETTLED_GAIN) / _MOST_GAIN) if pool.has_advice else _WITHOUT_ADVICE
+            if pool.has_advice:
+                urgency = min(1.0, (pool.gain + _SETTLED_GAIN) / _MOST_GAIN)
+            else:  # a few that get their advice are worth more than many that are halfway
+                urgency = _WITHOUT_ADVICE * (1 + pool.turns) ** 2
             return urgency * (now - since[each]) * (needs[each] + 0.05)
 
         due = [each for each in needs if each.pool.turns < POOLED_TURNS or now - since[each] >= REST_SECONDS]
