@@ -13,6 +13,7 @@ from pydantic import JsonValue, TypeAdapter
 from exporter.errors import UserError
 from exporter.gitops.component_patches import Containers, Patch
 from exporter.gitops.files import File, Folder
+from exporter.gitops.splices import TextDumper
 from exporter.kube.fields import ObjectName
 from exporter.kube.shapes import KubeShape
 from exporter.patches import metric_patch
@@ -40,14 +41,6 @@ class _Entry(KubeShape):
 
 class _Component(KubeShape):
     patches: tuple[_Entry, ...]
-
-
-class _Dumper(yaml.SafeDumper):
-    def represent_text(self, text: str) -> yaml.ScalarNode:
-        return self.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)
 
 
 class _Key(NamedTuple):
@@ -90,7 +83,7 @@ def updated(
         patch = yaml.safe_dump(bodies[key], sort_keys=False)
         entries.append({"target": target.model_dump(exclude_defaults=True), "patch": patch})
     component = {"apiVersion": "kustomize.config.k8s.io/v1alpha1", "kind": "Component", "patches": entries}
-    return {file: _HEADER + yaml.dump(component, Dumper=_Dumper, sort_keys=False)}
+    return {file: _HEADER + yaml.dump(component, Dumper=TextDumper, sort_keys=False)}
 
 
 def _namespaces(objects: Iterable[ObjectName]) -> dict[tuple[str, str], set[str]]:

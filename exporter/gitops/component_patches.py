@@ -6,12 +6,10 @@ from typing import NamedTuple
 
 from exporter import patches
 from exporter.advice.change import Change
+from exporter.gitops.overlay_patches import MERGED_VERSIONS
 from exporter.kube.fields import ObjectName
 from exporter.kube.kinds import kind_of
 from exporter.kube.model import Json
-
-# For any other kind Kustomize replaces the list of containers, in place of merging it.
-_MERGED_VERSIONS = ("v1", "apps/v1", "batch/v1")
 
 # The names in `containers` and in `initContainers`. A list that is not known is left out.
 Containers = Mapping[str, Collection[str]]
@@ -26,7 +24,7 @@ class Patch(NamedTuple):
 def objection(change: Change) -> str | None:
     """Why a Component cannot carry it."""
     kind, pod = change.workload.manifest_name.kind, change.workload.pod
-    if kind_of(kind).api_version not in _MERGED_VERSIONS:
+    if kind_of(kind).api_version not in MERGED_VERSIONS:
         return f"Kustomize cannot merge the containers of a {kind}; use --write"
     initial = {each.name for each in pod.containers if each.written_in == "initContainers"}
     if not _order(change) and len(initial) > 1 and any(each.container in initial for each in change.resizes):
