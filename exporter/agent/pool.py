@@ -93,7 +93,9 @@ class Pool:
             return own
         self._keep(_Turn(now, usage_cores, evidence))
         fresh, before = pool(self._fresh), self.forecast
-        if self._tally and self.has_advice and fresh.seconds < ENOUGH_SECONDS:
+        # Simulating costs as much as sampling, and a single turn seldom changes the answer.
+        if fresh.seconds < ENOUGH_SECONDS:
+            self.has_advice |= self.turns >= _PATIENT_TURNS
             return own
 
         pooled = pool([turn.evidence for turn in self._turns])
@@ -101,15 +103,14 @@ class Pool:
         tally = model.tally
         if self._tally:
             tally = self._tally.plus(tally, self._weight_left(self._tally, now, usage_cores, model.shape))
-        advised = before.curve.recommend(target).limit_cores if before and self._tally else None
+        advised = before.curve.recommend(target).limit_cores if before else None
         # A rare job can cause most of the stall, and fall between the turns.
         seen, is_waiting = tally.observed, not self.has_advice and self.turns < _PATIENT_TURNS
         is_too_calm = is_waiting and seen.stalled < _FAIR_SHARE * stall_ratio * seen.sampled
         curve = replace(tally.curve(), advised_cores=advised, is_too_calm=is_too_calm)
-        if fresh.seconds >= ENOUGH_SECONDS:
-            self._tally, self._tallied_at, self._fresh = tally, now, ()
-            if ledger:
-                ledger.add(model.curve(), curve)
+        self._tally, self._tallied_at, self._fresh = tally, now, ()
+        if ledger:
+            ledger.add(model.curve(), curve)
         self.has_advice = curve.recommend(target).state != "insufficient" or self.turns >= _PATIENT_TURNS
         self.gain = 0.0 if curve.saturated else curve.doubt(target) - curve.doubt(target, more_seconds=60)
         picture = before and before.strip
@@ -127,7 +128,7 @@ class Pool:
             and not _far_above(turn.usage_cores, new.usage_cores)
         ]
         if len(alike) < len(turns):
-            self._tally = None
+            self._tally, self.forecast, self.has_advice = None, None, False
             self._fresh = tuple(turn.evidence for turn in alike if turn.evidence in self._fresh)
         self._turns = (*(turn for turn in alike if new.at - turn.at < LIFETIME_SECONDS), new)
         self._fresh += (new.evidence,)

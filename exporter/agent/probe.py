@@ -3,59 +3,35 @@
 from array import array
 from collections import deque
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import count
 
 from exporter.agent.host import Host
 from exporter.agent.tracker import Tracker
 from exporter.analysis.samples.sample import Sample
 from exporter.cgroup import parse
-from exporter.cgroup.group import Cgroup, OnError
+from exporter.cgroup.group import BETWEEN_FILES, Cgroup, OnError, unreadable
 from exporter.cgroup.hierarchy import Hierarchy
 from exporter.cgroup.parse import Quota
 
 SAMPLE_SECONDS = 0.01
 _SLOWEST_READ_SECONDS = 0.004  # a scrape can take the interpreter away between the clock and the read
-_SAMPLES_PER_QUOTA_READ = 25
-_Figures = tuple[int, int, int, int]
-_Row = tuple[int | None, ...]
-_NOTHING = None, None, None
+_SAMPLES_PER_QUOTA_READ = 50
 LONGEST_SECONDS = 1800
 ABANDONED_SECONDS = 15  # without a fetch. This also bounds the samples that wait for one
 
-
-class _Level:
-    """One cgroup with its own descriptors, as the reader may close its own at any time.
-
-    Most samples find nothing new, so only a text that has changed is parsed.
-    """
-
-    def __init__(self, hierarchy: Hierarchy, path: str, on_error: OnError) -> None:
-        self.cgroup = cgroup = Cgroup(hierarchy, path, None, on_error)
-
-        def counters_in_usec(*texts: bytes) -> _Figures:
-            usage, periods, throttled_periods, throttled = hierarchy.parse_counters(*texts)
-            return round(usage * 1e6), periods, throttled_periods, round(throttled * 1e6)
-
-        def local_in_usec(text: bytes) -> int | None:
-            seconds = parse.local_throttled_seconds(text)
-            return None if seconds is None else round(seconds * 1e6)
-
-        remembering = lru_cache(maxsize=1)
-        self.counters: Callable[[], _Figures | None] = partial(
-            cgroup.read, "counters", remembering(counters_in_usec)
-        )
-        self.local: Callable[[], int | None] = partial(cgroup.read, "local", remembering(local_in_usec))
-        self.pressure: Callable[[], int | None] = partial(
-            cgroup.read, "pressure", remembering(lambda text: round(parse.pressure_seconds(text) * 1e6))
-        )
-
-    def quota(self) -> Quota | None:
-        self.cgroup.read_quota()
-        return self.cgroup.quota
+_Text = bytes | None
+_Row = tuple[int | None, ...]
+# The quotas, then the texts: its counters, its cpu.stat.local, the counters above it, and its pressure.
+_Reading = tuple[_Row, _Text, _Text, _Text, _Text]
 
 
 class Probe:
+    """Opens the files anew, as the reader may close its own at any time.
+
+    Between two sleeps it only reads. Parsing is far cheaper afterwards, for all samples together.
+    """
+
     def __init__(
         self,
         hierarchy: Hierarchy,
@@ -74,71 +50,112 @@ class Probe:
         self._cpus = tracker.cpus
         # Of crun's two levels the inner one sees, in cpu.stat.local, what either does.
         own = tracker.meter.inner if tracker.meter.inner.quota else tracker.cgroup
-        self._own = _Level(hierarchy, own.path, on_error)
+        self._own = Cgroup(hierarchy, own.path, None, on_error)
         levels = [*tracker.meter.above, *(cgroup for cgroup in tracker.meter.own if cgroup is not own)]
         above = min(levels, key=lambda cgroup: cgroup.quota or (), default=None)
-        self._above = _Level(hierarchy, above.path, on_error) if above else None
-        self._quota_usec: int | None = None
-        self._pod_quota_usec: int | None = None
-        self._period_usec = 100_000
+        self._above = Cgroup(hierarchy, above.path, None, on_error) if above else None
+        self._parse_counters, self._on_error = hierarchy.parse_counters, on_error
+        self._counters_in_usec = lru_cache(maxsize=2)(self._in_usec)  # its own, and those above
         self._lean, self._may_wait = lean, may_wait
-        self._last: tuple[_Figures | None, int | None, int | None] = _NOTHING
-        self._above_figures: _Row = (None, None, None, None)
-        # Most samples differ from the last only in their time, and share its row.
-        self._row: _Row = ()
-        self._rows: list[_Row] = []
+        self._period_usec = 100_000
+        self._quota_figures: _Row = None, self._period_usec, None
+        self._read_own: Callable[[], _Text] = unreadable
+        self._read_local = self._read_above = self._read_pressure = self._read_own
+        # Most samples differ from the last only in their time, and share its reading.
+        self._last: _Reading | None = None
+        self._readings: list[_Reading] = []
         self._times = array("d")
 
+    def open(self) -> None:
+        own, above = self._own, self._above
+        self._read_own = own.reader("counters", self._parse_counters)
+        if self._may_wait:
+            self._read_pressure = own.reader("pressure", parse.pressure_seconds)
+        if above:
+            self._read_local = own.reader("local", parse.local_throttled_seconds)
+            self._read_above = above.reader("counters", self._parse_counters)
+
     def read_quotas(self) -> None:
-        self._last = _NOTHING
-        own, above = self._own.quota(), self._above.quota() if self._above else None
+        own, above, self._last = self._own, self._above, None
+        own.read_quota()
+        if above:
+            above.read_quota()
+        quotas = own.quota, above.quota if above else None
         # A cgroup that has gone has no quota, and gives no more samples either.
-        if self.quotas[-1:] == [(own, above)] or self._own.counters() is None:
+        if self.quotas[-1:] == [quotas] or not self._still_exists():
             return
-        self.quotas.append((own, above))
-        self._period_usec = next((quota.period_usec for quota in (own, above) if quota), self._period_usec)
-        self._quota_usec = own.quota_usec if own else None
-        self._pod_quota_usec = round(above.cores * self._period_usec) if above else None
+        self.quotas.append(quotas)
+        period = self._period_usec = next((each.period_usec for each in quotas if each), self._period_usec)
+        pod_quota = round(quotas[1].cores * period) if quotas[1] else None
+        self._quota_figures = own.quota.quota_usec if own.quota else None, period, pod_quota
+
+    def _still_exists(self) -> bool:
+        self.open()
+        return self._read_own is not unreadable
 
     def sample(self, before: float, now: Callable[[], float]) -> float:
         """Takes the time, and returns it. Adds nothing if the cgroup is gone or the moment is in doubt."""
-        own = self._own.counters()
-        pressure = self._own.pressure() if self._may_wait else None
-        last_own, last_local, last_pressure = self._last
-        # A stall that ends lets it run, or else wait for a CPU, so no other file can have changed.
-        stood_still = self._lean and own == last_own and pressure == last_pressure
-        stood_still = stood_still and (last_local is not None or self._above is None)
-        is_read = own is not None and (stood_still or self._read_the_rest(own, pressure))
+        last = self._last
+        try:
+            own, pressure = self._read_own(), self._read_pressure()
+            # A stall that ends lets it run, or else wait for a CPU, so no other file can have changed.
+            if not (last and own == last[1] and pressure == last[4] and self._lean and last[2]):
+                local = self._read_local()
+                # Without cpu.stat.local, only the cgroup above shows the stalls that its quota causes.
+                above = last[3] if last and self._lean and local and local == last[2] else self._read_above()
+                last = self._last = self._quota_figures, own, local, above, pressure
+        except OSError:
+            self.open()
+            return now()
         after = now()
-        if is_read and after - before <= _SLOWEST_READ_SECONDS:
+        if after - before <= _SLOWEST_READ_SECONDS:
             self._times.append((before + after) / 2)
-            self._rows.append(self._row)
+            self._readings.append(last)
         return after
-
-    def _read_the_rest(self, own: _Figures, pressure: int | None) -> bool:
-        local = self._own.local() if self._above else None
-        # Without cpu.stat.local, only the cgroup above shows the stalls that its quota causes.
-        if self._above and not (self._lean and local is not None and local == self._last[1]):
-            if (above := self._above.counters()) is None:
-                return False
-            self._above_figures, self._last = above, _NOTHING
-        if (own, local, pressure) != self._last:
-            self._last = own, local, pressure
-            pods = self._pod_quota_usec, *self._above_figures
-            self._row = self._quota_usec, self._period_usec, *own, local, *pods, self._cpus, pressure
-        return True
 
     def take(self) -> list[Sample]:
         """The samples since the last call."""
-        timed = zip(self._times, self._rows, strict=False)  # Ctrl-C can come between the two appends
-        samples = [Sample._make((round(at * 1e6), *row)) for at, row in timed]
-        del self._times[:], self._rows[:]
+        samples, last, row = [], None, None
+        # Ctrl-C can come between the two appends.
+        for at, reading in zip(self._times, self._readings, strict=False):
+            if reading is not last:
+                last, row = reading, self._row(reading)
+            if row:
+                samples.append(Sample._make((round(at * 1e6), *row)))
+        del self._times[:], self._readings[:]
         return samples
 
+    def _row(self, reading: _Reading) -> _Row | None:
+        (quota, period, pod_quota), own, local, above, pressure = reading
+        if own is None or (self._above and above is None):
+            return None
+        try:
+            return (
+                quota,
+                period,
+                *self._counters_in_usec(own),
+                _usec(parse.local_throttled_seconds(local)) if local else None,
+                pod_quota,
+                *(self._counters_in_usec(above) if above is not None else (None,) * 4),
+                self._cpus,
+                _usec(parse.pressure_seconds(pressure)) if pressure else None,
+            )
+        except ValueError as error:
+            self._on_error(self._own.folder, error)
+            return None
+
+    def _in_usec(self, texts: bytes) -> _Row:
+        usage, periods, throttled_periods, throttled = self._parse_counters(*texts.split(BETWEEN_FILES))
+        return round(usage * 1e6), periods, throttled_periods, round(throttled * 1e6)
+
     def close(self) -> None:
-        for level in (self._own, self._above):
-            if level:
-                level.cgroup.close()
+        for cgroup in (self._own, self._above):
+            if cgroup:
+                cgroup.close()
+
+
+def _usec(seconds: float | None) -> int | None:
+    return None if seconds is None else round(seconds * 1e6)
 
 
 def watch(
@@ -148,6 +165,8 @@ def watch(
     now = host.now
     start, announced = now(), 0
     try:
+        for probe in probes:
+            probe.open()
         for index in count():
             is_last = now() - start >= seconds
             if is_last or index % _SAMPLES_PER_QUOTA_READ == 0:

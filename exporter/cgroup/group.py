@@ -9,6 +9,7 @@ from exporter.cgroup.parse import COUNT_WRAP, Bursts, Counters, Quota
 
 OnError = Callable[[str, Exception], None]
 
+BETWEEN_FILES = b"\0"
 _HALF_WRAP = COUNT_WRAP // 2
 _CALM_WAIT_SECONDS = 0.05
 
@@ -105,6 +106,13 @@ class Cgroup:
             self._on_error(self._hierarchy.paths(self.path, figure)[0], error)
             return if_garbled
 
+    def reader(self, figure: str, parser: Callable[..., object]) -> Callable[[], bytes | None]:
+        """For fast reads of the bare text. It may raise OSError, and holds until the next `read` or `close`."""
+        if self.read(figure, parser) is None:
+            return unreadable
+        first, *others = reads = self._open[figure]
+        return (lambda: BETWEEN_FILES.join([read() for read in reads])) if others else first
+
     def close(self) -> None:
         """Gives its descriptors back. A later reading opens the files anew."""
         for figure in list(self._open):
@@ -123,6 +131,10 @@ class Cgroup:
     def _close_files(self, figure: str) -> None:
         for read in self._open.pop(figure, ()):
             self._hierarchy.files.close(read)
+
+
+def unreadable() -> None:
+    """The reader of a file that is absent or garbled."""
 
 
 def _continue(before: Counters, now: Counters) -> tuple[Counters, Counters | None]:

@@ -19,7 +19,7 @@ def advice_by_turn(pool, per_second, seconds, start=0):
             target=Target(),
             ledger=None,
         )
-        advice.append(pool.forecast.curve.recommend(Target()).limit_cores)
+        advice.append(pool.forecast and pool.forecast.curve.recommend(Target()).limit_cores)
     return advice
 
 
