@@ -22,9 +22,10 @@ test-all: $(DEV) tools ## Every test; a skip is a failure
 	$(BIN)/pytest --all -m "not lab" $(IN_PARALLEL) $(ARGS)
 	$(BIN)/pytest --all -m lab $(ARGS)
 
-tools: ## Prometheus, VictoriaMetrics, Chromium, Grafana's libraries and the lab (Debian 12, as root)
+tools: ## Prometheus, VictoriaMetrics, Chromium, axe-core, Grafana's libraries and the lab (Debian 12, as root)
 	lab/lab build
 	npm ci --prefix tests/dashboards/grafana --omit=dev --loglevel=error
+	npm ci --prefix tests/web/axe --loglevel=error
 
 lint: $(DEV)
 	$(BIN)/ruff check .

@@ -67,3 +67,8 @@ def format_cores(cores: float) -> str:
     """`250m`, `2` or `1500m`: always valid in a manifest."""
     millicores = round(cores * 1000)
     return f"{millicores}m" if millicores % 1000 else str(millicores // 1000)
+
+
+def millicores(cores: float | None) -> str:
+    """For amounts that stand side by side, where `2` beside `600m` would be misread."""
+    return "none" if cores is None else f"{round(cores * 1000)}m"

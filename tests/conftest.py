@@ -4,7 +4,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 pytest_plugins = [
-    f"tests.support.{name}" for name in ("api_server", "captures", "cluster", "demo", "lab", "node", "plugin")
+    f"tests.support.{name}"
+    for name in ("api_server", "browser", "captures", "cluster", "demo", "lab", "node", "plugin")
 ]
 pytest_plugins.append("tests.dashboards.view")
 

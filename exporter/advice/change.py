@@ -148,6 +148,16 @@ class Sizing(Resize):
         return load.lost_seconds * max(0, 1 - after.highest_stall_ratio / before.stall_ratio)
 
     @property
+    def seconds_at_stake(self) -> float:
+        """What its limit costs. Where only cAdvisor counted and the limit goes, the most that it can be."""
+        load, regained = self.load, self.regained_seconds
+        if load is None or self.limit_reason == "not_running":
+            return 0
+        counted = load.assessment.throttling if regained is None else None
+        measured = self.lost_seconds if load.misses_target or regained is None else regained
+        return measured + (counted.most_stalled_seconds if counted else 0)
+
+    @property
     def may_starve_others(self) -> bool:
         """Whether it loses its limit, and is known to want clearly more than it reserves."""
         load, request = self.load, self.proposed.request_cores or 0

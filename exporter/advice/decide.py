@@ -1,30 +1,68 @@
 """The one decision: want, fit and check, for each workload in turn, so that the changes fit together."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from exporter.advice.change import Change, Delivery, Sizing, differs
+from exporter.advice.check import check
 from exporter.advice.fit import Fit, as_wanted, fit
 from exporter.advice.room import Room
 from exporter.advice.scaling import scaling
 from exporter.advice.want import action, least_before_a_week, least_request, request_for, want
 from exporter.kube.kinds import WorkloadName, kind_of
-from exporter.kube.model import SIDES, Pod
+from exporter.kube.model import SIDES, Pod, PodAmounts
 from exporter.kube.surroundings import Node
 from exporter.workload.workload import Workload
 
 
 def decide(workloads: Sequence[Workload], nodes: Sequence[Node] = ()) -> list[Change]:
-    """Those that regain or move most come first."""
-
-    def rank(each: Change) -> tuple[bool, int, float, WorkloadName]:
-        return not each.resizes, -round(each.regained_seconds), -abs(each.growth_cores), each.workload.name
-
+    """Those that lose most time come first, and then those that move most cores."""
     changes: list[Change] = []
     for cluster in {each.name.cluster for each in workloads}:
-        own = [each for each in workloads if each.name.cluster == cluster]
-        changes += _Turns(own, [node for node in nodes if node.cluster == cluster]).changes()
-    return sorted(changes, key=rank)
+        changes += _Turns(*_of_cluster(cluster, workloads, nodes)).changes()
+    return sorted(changes, key=_rank)
+
+
+def restore(
+    workloads: Sequence[Workload], nodes: Sequence[Node], earlier: Mapping[WorkloadName, PodAmounts]
+) -> dict[WorkloadName, Change]:
+    """Back to the `earlier` amounts, or no change if the check objects. Each counts on no other change."""
+    rooms = {
+        cluster: Room(*_of_cluster(cluster, workloads, nodes))
+        for cluster in {each.cluster for each in earlier}
+    }
+    changes = {}
+    for workload in filter(lambda each: each.name in earlier, workloads):
+        today, room = workload.pod.amounts, rooms[workload.name.cluster]
+        wanted = today | dict(earlier[workload.name])
+        obstacles = tuple(check(workload, wanted, room))
+        wants = {name: want(workload, name) for name in today}
+        changes[workload.name] = _change(
+            workload, Fit(wanted, wants, today if obstacles else wanted, obstacles), room
+        )
+    return changes
+
+
+def _of_cluster(
+    cluster: str, workloads: Sequence[Workload], nodes: Sequence[Node]
+) -> tuple[list[Workload], list[Node]]:
+    return (
+        [each for each in workloads if each.name.cluster == cluster],
+        [node for node in nodes if node.cluster == cluster],
+    )
+
+
+def _rank(change: Change) -> tuple[int, bool, bool, float, float, WorkloadName]:
+    loads = () if change.workload.is_gone else change.workload.loads.values()
+    return (
+        -round(sum(each.seconds_at_stake for each in change.sizings.values())),
+        not any(load.waits for load in loads),
+        not change.resizes,
+        -abs(change.growth_cores),
+        -max((load.most_stall_ratio for load in loads), default=0),
+        change.workload.name,
+    )
 
 
 class _Turns:
@@ -61,22 +99,11 @@ class _Turns:
             yield self._accept(workload, fit(workload, self._room))
 
     def _accept(self, workload: Workload, found: Fit) -> Change:
-        is_changed = found.amounts != workload.pod.amounts
-        pod = workload.pod.resized(found.amounts) if is_changed else workload.pod
-        sizings = {name: _sizing(workload, name, found) for name in found.amounts if name != ""}
-        scalings = tuple(scaling(workload, hpa, pod) for hpa in workload.surroundings.hpas)
-        # A request must not move without its HPA's target, and an owner would undo that.
-        is_owned = any(each.moved and each.hpa.owner and not each.hpa.scaled_object for each in scalings)
-        has_commands = is_changed and not is_owned
-        return Change(
-            workload,
-            pod,
-            sizings,
-            {name: action(workload, name) for name in workload.loads},
-            scalings,
-            found.obstacles,
-            _delivery(workload, pod, self._room) if has_commands else Delivery("none", "none"),
-            self._book(workload, workload.surroundings.with_defaults(pod)) if is_changed else (),
+        change = _change(workload, found, self._room)
+        if found.amounts == workload.pod.amounts:
+            return change
+        return replace(
+            change, needs_room_from=self._book(workload, workload.surroundings.with_defaults(change.pod))
         )
 
     def _book(self, workload: Workload, pod: Pod) -> tuple[WorkloadName, ...]:
@@ -94,6 +121,25 @@ class _Turns:
             for node in {each.node for each in workload.pods if pod.reserved_cores < each.pod.reserved_cores}:
                 self._cuts_on[node].append(workload.name)
         return tuple(dict.fromkeys(needed))
+
+
+def _change(workload: Workload, found: Fit, room: Room) -> Change:
+    is_changed = found.amounts != workload.pod.amounts
+    pod = workload.pod.resized(found.amounts) if is_changed else workload.pod
+    sizings = {name: _sizing(workload, name, found) for name in found.amounts if name != ""}
+    scalings = tuple(scaling(workload, hpa, pod) for hpa in workload.surroundings.hpas)
+    # A request must not move without its HPA's target, and an owner would undo that.
+    is_owned = any(each.moved and each.hpa.owner and not each.hpa.scaled_object for each in scalings)
+    return Change(
+        workload,
+        pod,
+        sizings,
+        {name: action(workload, name) for name in workload.loads},
+        scalings,
+        found.obstacles,
+        _delivery(workload, pod, room) if is_changed and not is_owned else Delivery("none", "none"),
+        needs_room_from=(),
+    )
 
 
 def _wanted_pod(workload: Workload) -> Pod:

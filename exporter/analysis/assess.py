@@ -47,10 +47,7 @@ class Assessment:
     @property
     def may_be_stalled(self) -> bool:
         """Whether cAdvisor's counters leave open that it missed the target."""
-        if not (counted := self.throttling):
-            return False
-        most = max(counted.most_stall_ratio, counted.worst_stall_ratio)
-        return misses(Rates(counted.seconds, counted.usage_cores, most, None, None, 1, 0), self.target)
+        return bool(self.throttling and misses(self.throttling.at_worst, self.target))
 
     def with_throttling(self, throttling: Throttling | None) -> "Assessment":
         """Without any rates, it is calm if even the most that it can have lost meets the target."""
@@ -69,6 +66,13 @@ class Assessment:
         """The figure that gave the cause: from the samples or else from the counters."""
         sampled = (self.forecast and self.forecast.parallelism) or 1.0
         return sampled if is_parallel(sampled) or not self.rates else max(sampled, self.rates.cpus_held)
+
+    @property
+    def least_added_latency_seconds(self) -> float | None:
+        """At p99, where a backlog leaves no upper bound. All of that backlog waits through each stall."""
+        found = self.forecast
+        has_backlog = found and (found.curve.saturated or self.cause == "saturated")
+        return found.typical_stall_seconds if found and has_backlog and self.cause != "contention" else None
 
     def predicted(self, limit_cores: float | None) -> Prediction | None:
         """None without samples. A limit of None is no limit."""

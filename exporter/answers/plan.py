@@ -1,43 +1,99 @@
 """The answer of `recommend`: every workload's change, decided together."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from exporter.advice.change import Change
-from exporter.advice.decide import decide
-from exporter.advice.totals import PlanTotals, totals
+from exporter.advice.decide import decide, restore
+from exporter.advice.plan import Basis, Plan
+from exporter.advice.review import Verdict, verdict_on
+from exporter.advice.totals import totals
 from exporter.errors import UserError
-from exporter.history.workloads import WorkloadReader
+from exporter.history.workloads import Judged, WorkloadReader
+from exporter.kube.kinds import WorkloadName
+from exporter.kube.surroundings import Node
 from exporter.render import unmeasured
 from exporter.render.checks import without_a_cluster
 from exporter.words import span
 from exporter.workload.load import is_a_week
+from exporter.workload.workload import Workload
 
-
-class Plan(NamedTuple):
-    changes: list[Change]
-    totals: PlanTotals
-    warnings: list[str]
+_Verdicts = dict[WorkloadName, dict[str | None, Verdict]]
 
 
 def make_plan(reader: WorkloadReader, core_price: float | None, advance: Callable[[int], None]) -> Plan:
     """`advance` is told of each workload that was read."""
-    if reader.fleet.scope.selection.labels.keys() & {"container", "pod"}:
+    fleet, cluster = reader.fleet, reader.cluster
+    selection = fleet.scope.selection
+    if selection.labels.keys() & {"container", "pod"}:
         raise UserError("A plan is about whole workloads", "Take `container` and `pod` out of --selector")
-    workloads = []
-    for judged in reader:
-        workloads.append(judged.workload)
-        advance(1)
+    workloads, verdicts = reviewed(reader, advance)
     nodes = reader.nodes()
+    unchecked = without_a_cluster(
+        "Pass --kubeconfig before you apply this: a request changes what an HPA sees."
+    )
+    basis = Basis(
+        reader.policy,
+        core_price,
+        reader.steps,
+        fleet.history_seconds,
+        fleet.clusters,
+        cluster.context if cluster else None,
+        cluster.warnings if cluster else unchecked,
+        selection.namespace,
+        selection.labels,
+        is_partial=fleet.scope.prometheus.is_partial or bool(reader.coverage.unseen_pods),
+    )
+    plan = plan_for(workloads, verdicts, nodes, basis)
+    return plan._replace(
+        warnings=[*reader.warnings, *(() if cluster else unchecked), *_caveats(reader, plan.changes)]
+    )
+
+
+def reviewed(
+    histories: Iterable[Judged], advance: Callable[[int], None] = lambda _: None
+) -> tuple[list[Workload], _Verdicts]:
+    """All that a plan keeps of the histories, which are too large to hold."""
+    workloads, verdicts = [], _Verdicts()
+    for judged in histories:
+        workloads.append(judged.workload)
+        if found := dict(_verdicts(judged)):
+            verdicts[judged.workload.name] = found
+        advance(1)
+    return workloads, verdicts
+
+
+def plan_for(workloads: Sequence[Workload], verdicts: _Verdicts, nodes: Sequence[Node], basis: Basis) -> Plan:
     changes = decide(workloads, nodes)
-    return Plan(changes, totals(changes, nodes, core_price), [*reader.warnings, *_caveats(reader, changes)])
+    earlier = {
+        each.name: {name: verdict.restored(each.pod.amounts[name]) for name, verdict in harmful.items()}
+        for each in workloads
+        if (harmful := _harmful(verdicts.get(each.name, {})))
+    }
+    ways_back = restore(workloads, nodes, earlier)
+    return Plan(basis, changes, totals(changes, nodes, basis.core_price), verdicts, ways_back, [])
+
+
+def _harmful(verdicts: Mapping[str | None, Verdict]) -> dict[str | None, Verdict]:
+    return {name: each for name, each in verdicts.items() if each.is_harmful}
+
+
+def _verdicts(judged: Judged) -> Iterator[tuple[str | None, Verdict]]:
+    workload = judged.workload
+    for name, limit in judged.limits.items():
+        if not (review := limit.review) or name not in workload.pod.amounts or workload.is_gone:
+            continue
+        before, after = review.before.setting, review.after.setting
+        # The pod's limit shows in its containers too, and has its own verdict.
+        is_the_pods = name and (before.request_cores, before.limit_cores) == (
+            after.request_cores,
+            after.limit_cores,
+        )
+        is_a_vpas = name and any(vpa.controls(name) for vpa in workload.surroundings.vpas)
+        if not (is_the_pods or is_a_vpas):
+            yield name, verdict_on(review, limit.predicted, workload.policy.target)
 
 
 def _caveats(reader: WorkloadReader, changes: list[Change]) -> Iterator[str]:
-    if reader.cluster is None:
-        yield from without_a_cluster(
-            "Pass --kubeconfig before you apply this: a request changes what an HPA sees."
-        )
     seconds = reader.fleet.history_seconds
     if reader.policy.expects_a_week and not is_a_week(seconds):
         yield (
@@ -48,6 +104,6 @@ def _caveats(reader: WorkloadReader, changes: list[Change]) -> Iterator[str]:
     if coarse := sum(load.is_coarse for each in changes for load in each.workload.loads.values()):
         latency = " It cannot be sized for a latency." * (reader.policy.target.latency_seconds is not None)
         yield (
-            f"For {coarse:,} of the limits, older agents exported only their own advice and no evidence "
-            f"counters. Such a limit is coarser, has no range and is never lowered.{latency}"
+            f"For {coarse:,} of the limits, Prometheus has only the agents' own advice. That happens with "
+            f"older agents, and in the first minutes of samples. Such a limit is coarser, has no range and is never lowered.{latency}"
         )

@@ -61,6 +61,8 @@ class Entry(Document):
     """The upper end of that range. Null where it is open."""
     added_latency_p99_seconds: float | None = None
     """What today's limit adds. Inferred from CPU demand, not measured on requests."""
+    least_added_latency_p99_seconds: float | None = None
+    """In place of that, where its work piles up without bound: the length of a typical stall."""
 
 
 @dataclass(frozen=True, kw_only=True)

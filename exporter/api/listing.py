@@ -46,6 +46,7 @@ def entry(facts: Facts) -> Entry:
         recommended_low_cores=low,
         recommended_high_cores=high,
         added_latency_p99_seconds=rounded(today and today.added_latency_p99_seconds),
+        least_added_latency_p99_seconds=rounded(assessment.least_added_latency_seconds),
     )
 
 

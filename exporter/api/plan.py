@@ -5,8 +5,11 @@ from functools import cached_property
 from typing import Literal
 
 from exporter.advice.change import LimitReason, RequestReason
+from exporter.advice.review import Outcome
 from exporter.advice.totals import PlanTotals
+from exporter.analysis.counters.cause import Cause
 from exporter.api.document import Document
+from exporter.api.report import LastChange
 from exporter.workload.policy import LimitPolicy
 from exporter.workload.workload import RestsOn
 
@@ -50,6 +53,9 @@ class PlannedContainer:
     """In the busy hours."""
     is_coarse: bool
     """The agents exported no evidence counters, only their own advice."""
+    cause: Cause | Literal["none"]
+    stall_ratio: float | None
+    """The share of time stalled under today's limit, as far as the agents measured it."""
     misses_target: bool
     """Today's limit stalls it by more than the target."""
     may_miss_target: bool
@@ -75,6 +81,10 @@ class PlannedContainer:
         today = self.request_cores, self.limit_cores
         return today != (self.recommended_request_cores, self.recommended_limit_cores)
 
+    @property
+    def loses_time(self) -> bool:
+        return (self.misses_target or self.cause != "none") and self.limit_reason != "not_running"
+
 
 @dataclass(frozen=True, slots=True)
 class PlannedAutoscaler:
@@ -91,6 +101,35 @@ class PlannedAutoscaler:
     """What its CPU metrics ask for at the window's highest usage."""
     recommended_peak_replicas: int | None
     is_upper_bound: bool
+    request_cores: float | None = None
+    """What the target is a percentage of: the pod's request, or that of `container`."""
+    recommended_request_cores: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Snippet:
+    """YAML or shell commands, ready to copy."""
+
+    purpose: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class ReviewedChange:
+    """What became of a container's last change in the window."""
+
+    container: str | None
+    outcome: Outcome
+    """A change is `worse` only if it lowered the amount that can cause the new trouble."""
+    text: str
+    change: LastChange
+
+
+@dataclass(frozen=True, slots=True)
+class WayBack:
+    text: str
+    snippets: tuple[Snippet, ...]
+    """Empty if the earlier amounts no longer pass the check."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,6 +169,8 @@ class PlannedWorkload:
     """By the annotation throttlescope/plan."""
     reserved_cores: float
     recommended_reserved_cores: float
+    monthly_saving: float | None
+    """In the currency of --core-price, and negative for a cost."""
     containers: tuple[PlannedContainer, ...]
     pod_level: PlannedContainer | None
     autoscalers: tuple[PlannedAutoscaler, ...]
@@ -139,6 +180,18 @@ class PlannedWorkload:
     helm_values: str | None
     """A change that was left alone, in the keys of its chart's values. Null unless those were found."""
     written: Written | None
+    reviews: tuple[ReviewedChange, ...]
+    way_back: WayBack | None
+    """Where a change in the window made things worse, or may have."""
+
+    @property
+    def freed_cores(self) -> float:
+        return round(self.reserved_cores - self.recommended_reserved_cores, 3)
+
+    def name_of(self, container: str | None) -> str:
+        if len(self.sizings) == 1:
+            return self.name
+        return f"{self.name}/{container}" if container else f"{self.name} (pod)"
 
     @property
     def sizings(self) -> tuple[PlannedContainer, ...]:
@@ -169,11 +222,17 @@ class PlanDocument(Document):
     """The part of the window for which Prometheus has data, counted from its end."""
     end: float
     """Unix time."""
+    clusters: tuple[str, ...]
+    """As the series name them, or else as the kubeconfig's context does. Empty if neither has a name."""
+    selection: str | None
+    """What --namespace and --selector chose."""
+    is_partial: bool
+    """Some pods have no figures. The warnings say which."""
     rules: PlanRules
     totals: PlanTotals
     warnings: tuple[str, ...]
     workloads: tuple[PlannedWorkload, ...]
-    """All of them, those that regain or move most first."""
+    """All of them, ranked by the time that they lose and then by the cores that they move."""
 
     @cached_property
     def has_one_source(self) -> bool:

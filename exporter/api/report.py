@@ -29,6 +29,8 @@ class UnderSetting:
     seconds: float
     """Summed over replicas."""
     stall_ratio: float | None
+    most_stall_ratio: float | None
+    """The most that it can have been stalled. Null if the agents measured all of that time."""
     usage_cores: float | None
     cause: Cause | Literal["none"]
 

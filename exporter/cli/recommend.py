@@ -12,9 +12,9 @@ from exporter.cli.options import option
 from exporter.errors import UserError
 
 if TYPE_CHECKING:
-    from exporter.advice.change import Change
+    from exporter.advice.plan import Plan
     from exporter.api.plan import PlanDocument
-    from exporter.history.workloads import WorkloadReader
+    from exporter.history.usage_chart import UsageCharts
 
 _ROWS = 30  # few enough for the description of a pull request
 
@@ -126,7 +126,8 @@ def recommend(source: history.HistoryOptions, chosen: PlanOptions) -> None:
     if edits_files:
         fleet.require_one_cluster("manifests are written for one")
     with console.counting("Reading workloads", len(fleet.names)) as advance:
-        changes, totals, warnings = make_plan(reader, chosen.core_price, advance)
+        plan = make_plan(reader, chosen.core_price, advance)
+    changes, warnings = plan.changes, plan.warnings
 
     rewrite = Rewrite()
     if edits_files and (fleet.scope.prometheus.is_partial or fleet.merged_by):
@@ -139,21 +140,17 @@ def recommend(source: history.HistoryOptions, chosen: PlanOptions) -> None:
     elif edits_files and chosen.output:
         rewrite = delivery.as_component(changes, delivery.in_cluster(changes, reader), chosen.output)
     warnings += rewrite.warnings
-    plan = document(
-        changes, totals, reader, chosen.core_price, warnings, rewrite.outcomes, rewrite.helm_values
-    )
+    shown = document(plan, rewrite.outcomes, rewrite.helm_values)
 
     if chosen.dry_run:
         for file, text in rewrite.texts.items():
             click.echo(files.diff(file, text).encode(errors="surrogateescape"), nl=False)
     else:
         transaction.replace_all(destination, rewrite.texts)
-    _show(plan, changes, reader, chosen)
+    _show(shown, plan, reader.charts or {}, chosen)
 
 
-def _show(
-    plan: "PlanDocument", changes: list["Change"], reader: "WorkloadReader", chosen: PlanOptions
-) -> None:
+def _show(shown: "PlanDocument", plan: "Plan", charts: "UsageCharts", chosen: PlanOptions) -> None:
     from exporter.api.document import write_json
     from exporter.render.plan import markdown, page, terminal
     from exporter.render.terminal import console
@@ -162,18 +159,18 @@ def _show(
     rows = _ROWS if chosen.rows is None else chosen.rows
     if chosen.dry_run and not path:
         screen = console.output(stderr=True)
-        console.print_lines(screen, terminal.dry_run(plan, screen.width))
+        console.print_lines(screen, terminal.dry_run(shown, screen.width))
         return
     with click.open_file(
         path or "-", "w", encoding="utf-8" if path or not sys.stdout.isatty() else None
     ) as file:
         if chosen.layout == "json":
-            write_json(plan, file)
+            write_json(shown, file)
         elif chosen.layout == "markdown":
-            file.write(markdown.markdown(plan, rows))
+            file.write(markdown.markdown(shown, rows))
         elif chosen.layout == "html":
-            file.write(page.page(plan, changes, reader.charts or {}, reader.steps, chosen.rows or 0))
+            file.write(page.page(shown, plan, charts, chosen.rows or 0))
         else:
             screen = console.output()
             screen.file = file
-            console.print_lines(screen, terminal.lines(plan, rows, screen.width))
+            console.print_lines(screen, terminal.lines(shown, rows, screen.width))

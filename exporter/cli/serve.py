@@ -21,6 +21,7 @@ from exporter.units import parse_cores
 
 if TYPE_CHECKING:
     from exporter.agent.runtime import Agent
+    from exporter.web.app import Route
     from exporter.web.security.guard import Guard
 
 
@@ -114,8 +115,9 @@ def serve(
 @options.listen(f"127.0.0.1:{options.DEFAULT_PORT}")
 @options.target()
 def demo(listen: tuple[str, int], target: Target | None) -> None:
-    """Run the agent on a recording of a real node."""
+    """Run the agent on a recording of a real node, and show a plan for a made-up cluster."""
     _exit_on_signals()
+    from exporter.demo.plan import route
     from exporter.demo.player import replaying_agent
     from exporter.web.security.guard import Guard
     from exporter.web.server import bind, url_of
@@ -123,7 +125,9 @@ def demo(listen: tuple[str, int], target: Target | None) -> None:
     listener = bind(*listen)
     url = url_of(listener)
     log.info("This is a REPLAY of a recorded node. Open %s or run `throttlescope top --url %s`", url, url)
-    _run(replaying_agent(target or Target()), listener, Guard(None))
+    log.info("A plan for a MADE-UP cluster is at %s/plan", url.rstrip("/"))
+    target = target or Target()
+    _run(replaying_agent(target), listener, Guard(None), more_routes={"/plan": route(target)})
 
 
 def _exit_on_signals() -> None:
@@ -132,7 +136,13 @@ def _exit_on_signals() -> None:
         signal.signal(number, lambda *_: os._exit(0))
 
 
-def _run(agent: "Agent", listener: socket.socket, guard: "Guard", omitted: Collection[str] = ()) -> None:
+def _run(
+    agent: "Agent",
+    listener: socket.socket,
+    guard: "Guard",
+    omitted: Collection[str] = (),
+    more_routes: "dict[str, Route] | None" = None,
+) -> None:
     import asyncio
 
     from exporter.metrics.exposition import Exposition
@@ -141,7 +151,8 @@ def _run(agent: "Agent", listener: socket.socket, guard: "Guard", omitted: Colle
     from exporter.web.server import Server, url_of
 
     scrapes = monitoring.Scrapes(agent, Exposition(agent, omitted))
-    app = App(monitoring.probes(agent), {"/metrics": scrapes}, routes.routes(agent) | sampling.routes(agent))
+    pages = routes.routes(agent) | sampling.routes(agent) | (more_routes or {})
+    app = App(monitoring.probes(agent), {"/metrics": scrapes}, pages)
     guard.on_error = lambda: agent.reader.errors.count("web_config")
     # Each reading replaces thousands of tuples. At the default of 700 that alone starts the cycle collector.
     gc.set_threshold(20_000)

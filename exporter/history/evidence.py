@@ -38,6 +38,11 @@ def slice_count(window_seconds: float) -> int:
     return int(max(1, min(most, max(_FEWEST_SLICES, window_seconds // 3600))))
 
 
+def slice_seconds(window_seconds: float) -> float:
+    seconds = max(window_seconds, _SHORTEST_WINDOW_SECONDS)
+    return seconds / slice_count(seconds)
+
+
 def has_evidence(scope: Scope) -> str:
     """An expression with a series for each limit of which samples may tell something."""
     names = [f"{level}_{name}" for level in _LEVELS for name in (sums.SAMPLED, "recommended_limit_cores")]

@@ -8,14 +8,12 @@ from exporter.analysis.counters.cause import Cause, diagnose
 from exporter.analysis.model.curve import Prediction
 from exporter.analysis.model.forecast import Forecast
 from exporter.history.busy_time import Aim, busy_time
-from exporter.history.evidence import evidence_scope, slice_count
-from exporter.history.fleet import CgroupHistory, LimitEvidence, Setting, Spent, WorkloadHistory, main_cause
+from exporter.history.evidence import slice_seconds
+from exporter.history.fleet import CgroupHistory, LimitEvidence, Setting, WorkloadHistory
+from exporter.history.pooled import Steps
 from exporter.history.review import Review, UnderOneSetting, review
-from exporter.history.scope import Scope
 from exporter.kube.model import Amounts, Pod
 from exporter.workload.load import Load, Use
-
-_LASTING_WAIT = 0.05  # of the time
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,10 +27,10 @@ class LimitHistory:
 
 
 def judge(
-    workload: WorkloadHistory, pod: Pod, uses: Mapping[str | None, Use | None], aim: Aim, scope: Scope
+    workload: WorkloadHistory, pod: Pod, uses: Mapping[str | None, Use | None], aim: Aim, steps: Steps
 ) -> dict[str | None, LimitHistory]:
     """Every container, and under None the pod itself where its amounts matter."""
-    judging, limits = _Judging(workload, uses, aim, scope), dict[str | None, LimitHistory]()
+    judging, limits = _Judging(workload, uses, aim, steps), dict[str | None, LimitHistory]()
     for name in filter(None, workload.container_names):
         setting = workload.newest(name).containers[name].setting
         limits[name] = judging.limit(name, workload.replicas(name).values(), setting)
@@ -52,31 +50,31 @@ def judge(
 
 class _Judging:
     def __init__(
-        self, workload: WorkloadHistory, uses: Mapping[str | None, Use | None], aim: Aim, scope: Scope
+        self, workload: WorkloadHistory, uses: Mapping[str | None, Use | None], aim: Aim, steps: Steps
     ) -> None:
         self._workload, self._uses, self._aim = workload, uses, aim
-        self._slice_seconds = (seconds := evidence_scope(scope).seconds) / slice_count(seconds)
+        self._slice_seconds = slice_seconds(steps.window)
         cgroups = (each for pod in workload.pods.values() for each in pod.containers.values())
         self._cpus = max((each.cpus for each in cgroups if each.cpus), default=None)
         stretches = (
             s for pod in workload.pods.values() for each in pod.cgroups.values() for s in each.stretches
         )
-        since = min((each.start for each in stretches if each.seen_seconds), default=scope.start)
-        self._watched_seconds = max(1, min(scope.seconds, scope.end - since))  # by the agents
+        since = min((each.start for each in stretches if each.seen_seconds), default=0)
+        self._watched_seconds = max(1, min(steps.window, steps.end - since))  # by the agents
 
     def limit(self, name: str | None, replicas: Collection[CgroupHistory], setting: Setting) -> LimitHistory:
         causes = [count for each in replicas for count in each.causes]
-        whole = UnderOneSetting(
-            setting, Spent.over(s for each in replicas for s in each.stretches), main_cause(causes)
-        )
+        whole = UnderOneSetting.of(setting, (s for each in replicas for s in each.stretches), causes)
         of_limit, last_change = review(replicas, setting, of_limit=True), review(replicas, setting)
         today = of_limit.after if of_limit else whole
-        waited = sum(count.seconds for count in causes if count.cause == "contention")
         # Once it has its new request, an earlier wait is no reason to raise that again.
-        waits = waited >= _LASTING_WAIT * whole.spent.seen_seconds and (
-            last_change is None or last_change.after.cause == "contention"
+        waits = whole.waits and (last_change is None or last_change.after.cause == "contention")
+        own_cause = self._cause(today, waits=waits)
+        cause = (
+            own_cause
+            if own_cause and own_cause == today.cause
+            else _earlier_cause(today, of_limit) or own_cause
         )
-        cause = self._cause(today, of_limit, waits=waits)
 
         evidence = self._workload.evidence.get(name)
         if name and cause == "shared_limit":  # the pod's limit has the advice, once for all containers
@@ -98,7 +96,8 @@ class _Judging:
             busy_share=min(1, len(busy.slices) * self._slice_seconds / self._watched_seconds) if busy else 1,
             is_coarse=bool(busy and busy.is_coarse),
             is_of_start_up=bool(busy and busy.is_of_start_up),
-            has_waited=bool(waited),
+            has_earlier_cause=bool(cause and not own_cause),
+            has_waited=bool(whole.waited_share),
             was_saturated=bool(use and use.filled_its_limit)
             or bool(busy and not busy.is_of_start_up and busy.recommendation.state == "at_least"),
             highest=self._highest(name, replicas),
@@ -118,18 +117,10 @@ class _Judging:
         requests, limits = (filter(None, side) for side in zip((None, None), *stated, strict=True))
         return Amounts(max(requests, default=None), max(limits, default=None))
 
-    def _cause(self, today: UnderOneSetting, change: Review | None, *, waits: bool) -> Cause | None:
-        """A short calm after a new limit may only be a quiet time, so it does not clear the earlier cause."""
+    def _cause(self, today: UnderOneSetting, *, waits: bool) -> Cause | None:
         cause = None if today.cause == "contention" and not waits else today.cause
         if cause or not (rates := today.spent.rates):
             return cause
-        earlier = change and change.before
-        if (
-            earlier
-            and earlier.cause not in ("saturated", "contention")
-            and rates.seconds < earlier.spent.seen_seconds
-        ):
-            return earlier.cause or diagnose(rates, today.setting.quota_cores, self._aim.target.delay_ratio)
         return diagnose(rates, today.setting.quota_cores, self._aim.target.delay_ratio)
 
     def _predicted(self, evidence: LimitEvidence, change: Review) -> Prediction | None:
@@ -142,3 +133,15 @@ class _Judging:
             if busy and busy.curve and busy.curve.seconds:
                 return busy.curve.at(limit) if busy.curve.reaches(limit) else None
         return None
+
+
+def _earlier_cause(today: UnderOneSetting, change: Review | None) -> Cause | None:
+    """A short calm after a new limit may only be a quiet time, so it does not clear the earlier cause."""
+    earlier, seconds = change and change.before, today.spent.seen_seconds
+    if (
+        earlier
+        and earlier.cause not in ("saturated", "contention")
+        and 0 < seconds < earlier.spent.seen_seconds
+    ):
+        return earlier.cause
+    return None

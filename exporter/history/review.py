@@ -1,7 +1,8 @@
 """Did it work? Compares the time before the last change of a request or limit with the time since."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from exporter.analysis.counters.cause import Cause
 from exporter.history.fleet import (
@@ -15,6 +16,7 @@ from exporter.history.fleet import (
 )
 
 _CAUSE_LINGERS_SECONDS = 60
+_LASTING_SHARE = 0.05  # of the time
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +26,25 @@ class UnderOneSetting:
     setting: Setting
     spent: Spent
     cause: Cause | None
+    # The shares of the time in which the agents named contention, and a limit, as the cause of a loss.
+    waited_share: float
+    stalled_share: float
+
+    @classmethod
+    def of(cls, setting: Setting, stretches: Iterable[Stretch], causes: Sequence[CauseCount]) -> Self:
+        spent = Spent.over(stretches)
+        waited = sum(each.seconds for each in causes if each.cause == "contention")
+        stalled = sum(each.seconds for each in causes) - waited
+        shares = (min(1.0, seconds / (spent.seen_seconds or 1)) for seconds in (waited, stalled))
+        return cls(setting, spent, main_cause(causes), *shares)
+
+    @property
+    def waits(self) -> bool:
+        return self.waited_share >= _LASTING_SHARE
+
+    @property
+    def has_lasting_stall(self) -> bool:
+        return self.stalled_share >= _LASTING_SHARE
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,8 +78,8 @@ def review(replicas: Collection[CgroupHistory], today: Setting, *, of_limit: boo
 
     def under(setting: Setting, members: list[Stretch]) -> UnderOneSetting:
         ids = set(map(id, members))
-        counts = (count for each in replicas for count in _causes_in(each, ids))
-        return UnderOneSetting(setting, Spent.over(members), main_cause(counts))
+        counts = [count for each in replicas for count in _causes_in(each, ids)]
+        return UnderOneSetting.of(setting, members, counts)
 
     before = [each for each in others if is_like(each.setting, last.setting)]
     return Review(changed_at, under(last.setting, before), under(today, since))

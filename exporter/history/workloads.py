@@ -1,9 +1,11 @@
 """Builds each `Workload` from its history. It keeps little of that, so that a whole fleet fits in memory."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+from exporter.analysis.model.curve import Target
 from exporter.history import usage_chart
 from exporter.history.busy_time import Aim
 from exporter.history.coverage import Coverage
@@ -31,6 +33,27 @@ class Judged(NamedTuple):
     workload: Workload
     history: WorkloadHistory
     limits: dict[str | None, LimitHistory]
+
+    @classmethod
+    def of(
+        cls,
+        history: WorkloadHistory,
+        pod: Pod,
+        usage: Usage,
+        around: Surroundings,
+        policy: Policy,
+        agents_target: Target,
+        steps: Steps,
+    ) -> "Judged":
+        policy = policy.of(pod, around)
+        uses = {name: each.use(policy.percentile / 100) for name, each in usage.items()}
+        limits = judge(history, pod, uses, Aim(policy.target, agents_target), steps)
+        loads = {name: each.load for name, each in limits.items() if name is None or name in pod.amounts}
+        replicas = replicas_of(history, pod, around, steps.end)
+        workload = Workload(
+            history.name, pod, loads, replicas, policy, around, peak_of(usage), history.rests_on
+        )
+        return cls(workload, history, limits)
 
 
 class WorkloadReader:
@@ -92,22 +115,16 @@ class WorkloadReader:
             yield self._judged(each, pods[each.name], usage[each.name], arounds[each.name])
 
     def _judged(self, history: WorkloadHistory, pod: Pod, usage: Usage, around: Surroundings) -> Judged:
-        policy, scope = self.policy.of(pod, around), self.fleet.scope
-        uses = {name: each.use(policy.percentile / 100) for name, each in usage.items()}
-        limits = judge(history, pod, uses, Aim(policy.target, self.fleet.agents_target), scope)
-        loads = {name: each.load for name, each in limits.items() if name is None or name in pod.amounts}
-        replicas = replicas_of(history, pod, around, scope.end)
-        unseen = self.coverage.count_unseen(history, around)
-        peak, primary = peak_of(usage), self._primary_of(history.name)
-        workload = Workload(
-            history.name, pod, loads, replicas, policy, around, peak, history.rests_on, unseen, primary
-        )
+        judged = Judged.of(history, pod, usage, around, self.policy, self.fleet.agents_target, self.steps)
+        unseen, primary = self.coverage.count_unseen(history, around), self._primary_of(history.name)
+        workload = replace(judged.workload, unseen_pods=unseen, primary=primary)
+        loads = workload.loads
         counted = [each.assessment.throttling for each in loads.values() if each.assessment.may_be_stalled]
         if counted and not (
             workload.is_gone or all(each.has_agent for each in history.alive or [history.newest()])
         ):
             self._doubts[history.name] = max(each.most_stall_ratio for each in counted if each)
-        return Judged(workload, history, limits)
+        return judged._replace(workload=workload)
 
     def _primary_of(self, name: WorkloadName) -> str | None:
         primary = flagger.primary_of(name.workload_kind, name.workload)

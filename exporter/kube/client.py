@@ -54,7 +54,7 @@ class MalformedError(ApiError):
 class Api:
     def __init__(self, kubeconfig: str | None, context: str | None = None) -> None:
         """`kubeconfig` is a file, or a list as in $KUBECONFIG. None means the pod's service account."""
-        self._kubeconfig, self._context = kubeconfig, context
+        self._kubeconfig, self.context = kubeconfig, context
         self.namespace = "default"  # of the context
         self.retries: urllib3.Retry | bool = BriefRetry()
         self._connect()
@@ -146,5 +146,6 @@ class Api:
             return
         from exporter.kube.kubeconfig import read_context  # an agent in a pod never needs it
 
-        context = read_context(self._kubeconfig, self._context)
+        context = read_context(self._kubeconfig, self.context)
+        self.context = context.name
         self.connection, self.namespace = connection.from_context(context), context.namespace

@@ -41,6 +41,7 @@ class Cluster:
     def __init__(self, api: Api, namespace: str | None, now: float | None = None) -> None:
         """Reads the objects of one namespace, or of all. Raises UnreadError, as does every method."""
         self.warnings: dict[str, str] = {}  # each with the kind that it is about
+        self.context = api.context
         self._api, self._namespace, self._now = api, namespace, now or time.time()
         self._unread: set[tuple[str, str | None]] = set()  # a kind, in one namespace or in all
         self._manifests = cache(self._read_manifests)  # by kind, once a workload has it

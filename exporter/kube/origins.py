@@ -109,6 +109,7 @@ def _istio_lists(annotations: Json, key: str) -> list[tuple[object, str]]:
 class Managers(NamedTuple):
     operator: str | None  # undoes a patch at once
     deployed_by: str | None  # undoes it at its next run
+    is_from_chart: bool = False
 
 
 def managers(metadata: Json) -> Managers:
@@ -119,4 +120,6 @@ def managers(metadata: Json) -> Managers:
     if _OPERATOR.search(named):
         return Managers(named, None)
     tool = next((tool for marker, tool in _DEPLOY_TOOLS.items() if marker in markers), None)
-    return Managers(None, tool or named or ("Helm" if labels.get("heritage") == "Helm" else None))
+    is_helms = "Helm" in (named, labels.get("heritage"))
+    is_from_chart = is_helms or any(marker in markers for marker in _DEPLOY_TOOLS if "helm" in marker)
+    return Managers(None, tool or named or ("Helm" if is_helms else None), is_from_chart)

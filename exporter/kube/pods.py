@@ -61,7 +61,7 @@ def _pod(pod: Json, exported_labels: Sequence[str]) -> Pod:
     metadata, spec, status = pod["metadata"], pod["spec"], pod.get("status") or {}
     annotations, labels = metadata.get("annotations") or {}, metadata.get("labels") or {}
     workload, workload_kind, workload_group = workload_of(metadata)
-    operator, deployed_by = origins.managers(metadata)
+    operator, deployed_by, _ = origins.managers(metadata)
     conditions = {
         condition.get("type"): condition.get("status") for condition in status.get("conditions") or ()
     }

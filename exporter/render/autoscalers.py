@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from exporter.advice.change import Change, HpaFinding, Scaling
-from exporter.advice.hpa import HpaOutcome
+from exporter.advice.hpa import HpaOutcome, request_of
 from exporter.api import report
 from exporter.api.plan import PlannedAutoscaler
 from exporter.words import cores
@@ -21,6 +21,8 @@ def planned(change: Change) -> Iterator[PlannedAutoscaler]:
                 peak_replicas=each.peak_replicas,
                 recommended_peak_replicas=each.peak_replicas_after,
                 is_upper_bound=each.is_upper_bound,
+                request_cores=request_of(change.workload.pod, metric) if metric else None,
+                recommended_request_cores=request_of(change.pod, metric) if metric else None,
             )
 
 

@@ -46,8 +46,7 @@ def commands(change: Change, names: Names, kubectl: Sequence[str]) -> Iterator[S
     if names.cgroup and not names.pod:
         yield from _for_cgroup(names.cgroup, change)
         return
-    pod, name, way = change.workload.pod, change.workload.manifest_name, change.delivery
-    patch = [*kubectl, *(("-n", pod.namespace) if pod.namespace else ()), "patch"]
+    pod, way, patch = change.workload.pod, change.delivery, _patch_command(change, kubectl)
     as_it_runs = _json(_patch(patches.pod_edits(change, change.resizes, as_it_runs=True)))
     if purpose := _IN_PLACE.get(way.pod):
         yield ShellCommand(
@@ -57,9 +56,15 @@ def commands(change: Change, names: Names, kubectl: Sequence[str]) -> Iterator[S
         patched = [*patch, "pod", pod.name, "--dry-run=client", "-o", "json", "-p", as_it_runs]
         again = f"{shlex.join(patched)} | {shlex.join([*kubectl, 'replace', '--force', '-f', '-'])}"
         yield ShellCommand("This deletes the pod and creates it again", again)
-    if way.workload != "patch":
-        return
-    purpose = f"Every new pod of the {pod.workload_kind}" if names.workload else "With your names filled in"
+    if way.workload == "patch":
+        yield from for_workload(change, kubectl, None if names.workload else "With your names filled in")
+
+
+def for_workload(
+    change: Change, kubectl: Sequence[str], purpose: str | None = None
+) -> Iterator[ShellCommand]:
+    name, patch = change.workload.manifest_name, _patch_command(change, kubectl)
+    purpose = purpose or f"Every new pod of the {change.workload.pod.workload_kind}"
     of_template = _json(_patch(patches.edits(change)[0].fields))
     yield ShellCommand(purpose, shlex.join([*patch, f"{name.kind.lower()}/{name.name}", "-p", of_template]))
     for each in change.scalings:
@@ -68,6 +73,11 @@ def commands(change: Change, names: Names, kubectl: Sequence[str]) -> Iterator[S
             if steps := patches.target_patch(change, each.hpa, metric, percent):
                 command = [*patch, f"{kind.lower()}/{scaler}", "--type=json", "-p", _json(steps)]
                 yield ShellCommand("Its autoscaler, to scale at the same usage as today", shlex.join(command))
+
+
+def _patch_command(change: Change, kubectl: Sequence[str]) -> list[str]:
+    namespace = change.workload.pod.namespace
+    return [*kubectl, *(("-n", namespace) if namespace else ()), "patch"]
 
 
 def _patch(fields: Iterable[FieldEdit]) -> Json:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from exporter.api.explain import AtLimit, Explanation
-from exporter.words import cores, duration, percent, rough_duration
+from exporter.words import about, cores, duration, percent, rough_duration
 
 
 def title(document: Explanation) -> str:
@@ -41,6 +41,29 @@ def table(document: Explanation) -> tuple[list[str], list[list[str]]]:
     if any(point.start_up_seconds for point in points):
         columns["Start-up"] = lambda point: rough_duration(point.start_up_seconds)
     return list(columns), [[cell(point) for cell in columns.values()] for point in points]
+
+
+def drawn(document: Explanation) -> list[AtLimit]:
+    """A limit far past the others would squeeze the curve into a corner."""
+    points = [each for each in document.predictions if each.limit_cores and each.stall_ratio is not None]
+    most = 2 * max(
+        document.cpus or 1, document.binding_limit_cores or 0, document.recommended_limit_cores or 0
+    )
+    points = [each for each in points if (each.limit_cores or 0) <= most]
+    return points if len(points) > 1 else []
+
+
+def at_limit(document: Explanation, limit_cores: float | None) -> str:
+    """The answer to "what if", in a sentence."""
+    if limit_cores is None:
+        return "Without a limit of its own it is not stalled, but it can still wait for a free CPU."
+    point = next((each for each in document.predictions if each.limit_cores == limit_cores), None)
+    if point is None or point.stall_ratio is None:
+        return f"There are no samples yet from which to predict a limit of {cores(limit_cores)}."
+    stalled = f"At {cores(limit_cores)} it would be stalled {_range(point)} of the time"
+    if (added := point.added_latency_p99_seconds) is None or document.recommendation == "at_least":
+        return f"{stalled}. Its work may pile up, so the added latency is unknown."
+    return f"{stalled}, and the limit would add {about(added)} at p99."
 
 
 def _is_today(document: Explanation, point: AtLimit) -> bool:

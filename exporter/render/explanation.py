@@ -56,8 +56,8 @@ def _predictions(facts: Facts, what_if: Limits, dense: bool) -> list[AtLimit]:
     if facts.is_coarse and assessment.forecast:  # such a curve says nothing beyond its few points
         known = [point.limit_cores for point in assessment.forecast.curve.points]
         limits = [limit for limit in what_if if limit is None or known[0] <= limit <= known[-1]] or known
-    elif not what_if and state != "insufficient":
-        limits = _telling_limits(assessment.limit_cores, recommended, facts.cpus, dense)
+    elif (dense or not what_if) and state != "insufficient":
+        limits = [*what_if, *_telling_limits(assessment.limit_cores, recommended, facts.cpus, dense)]
     points = []
     for limit in sorted(set(limits), key=lambda limit: limit or math.inf):
         predicted, start_up = assessment.predicted(limit), facts.stalled_start_up

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from exporter import words
 from exporter.api.containers import Entry
 from exporter.api.listing import is_losing
 
@@ -24,6 +25,23 @@ def state_of(entry: Entry) -> str:
     if entry.starting and entry.status != "calm":
         return "starting"
     return entry.cause if is_losing(entry) else "measuring" if entry.status == "measuring" else ""
+
+
+def added_latency(entry: Entry, *, is_sampling: bool) -> str:
+    """A figure, a lower bound, or why there is neither."""
+    if (added := entry.added_latency_p99_seconds) is not None:
+        return words.about(added)
+    if least := entry.least_added_latency_p99_seconds:
+        return f"at least {words.duration(least)}"
+    if entry.status == "not_running":
+        return "not running"
+    if entry.cause == "contention":
+        return "waits for a CPU"
+    if entry.quota_cores is None:
+        return "no limit"
+    if entry.status == "calm":
+        return "not sampled" if entry.stall_ratio else "none"
+    return "still sampling" if is_sampling else "sampling is off"
 
 
 def tally(entries: Sequence[Entry]) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from exporter.advice.change import HIGHEST_TARGET, LOWEST_TARGET, Change, Obstacle
 from exporter.kube.kinds import HPA
-from exporter.units import format_cores
+from exporter.units import millicores
 
 _DIFFERENT = 2  # times the replicas' mean
 
@@ -46,7 +46,7 @@ _SENTENCES = {
 
 def sentence(obstacle: Obstacle, change: Change) -> str:
     kind, name, objection, side, container, *_ = obstacle
-    asked, allowed = (format_cores(cores or 0) for cores in (obstacle.asked, obstacle.allowed))
+    asked, allowed = (millicores(cores or 0) for cores in (obstacle.asked, obstacle.allowed))
     text = _SENTENCES[objection].format(
         it=f"{'HPA' if kind == HPA else kind} {change.workload.name.namespace}/{name}"
         if name
@@ -67,8 +67,8 @@ def sentence(obstacle: Obstacle, change: Change) -> str:
 
 def remedy(obstacle: Obstacle) -> str | None:
     """For someone who needs the whole change now."""
-    asked = format_cores(obstacle.asked or 0)
-    lacking = format_cores((obstacle.asked or 0) - (obstacle.allowed or 0))
+    asked = millicores(obstacle.asked or 0)
+    lacking = millicores((obstacle.asked or 0) - (obstacle.allowed or 0))
     more = f"First raise its {obstacle.side}.cpu by {lacking}."
     return {
         "over_maximum": f"First raise that maximum to {asked}.",
@@ -90,7 +90,7 @@ def cautions(change: Change) -> Iterator[tuple[str, str]]:
     for container, load in workload.loads.items():
         use = load.use if container else None
         if use and use.most_replicas > 1 and use.busiest_replica > max(0.1, _DIFFERENT * use.busiest_hour):
-            most, mean = format_cores(use.busiest_replica), format_cores(use.busiest_hour)
+            most, mean = millicores(use.busiest_replica), millicores(use.busiest_hour)
             yield (
                 "pod",
                 f"Its replicas differ: container {container} uses {mean} on average, but {most} in one.",

@@ -1,7 +1,7 @@
 """A titled table with sentences under it, which the terminal and Markdown can both lay out."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from exporter.logs import printable
@@ -23,20 +23,23 @@ class Section(NamedTuple):
         if not most_rows or hidden <= 0:
             return self
         return self._replace(
-            rows=self.rows[:most_rows], sentences=[f"{hidden} more: see --rows.", *self.sentences]
+            rows=self.rows[:most_rows],
+            sentences=[f"And {hidden:,} more. Pass --rows 0 to see all.", *self.sentences],
         )
 
 
 def markdown(sections: Iterable[Section]) -> str:
     """In GitHub's dialect."""
-    blocks = []
+    blocks: list[str] = []
     for index, section in enumerate(sections):
-        blocks.append(f"{'##' if index else '#'} {escape(section.title)}")
-        if section.rows:
-            rows = (map(escape, row) for row in section.rows)
-            blocks.append(markdown_table(list(map(escape, section.headings)), rows))
-        blocks += map(escape, section.sentences)
+        blocks += f"{'##' if index else '#'} {escape(section.title)}", *markdown_body(section)
     return "\n\n".join(blocks)
+
+
+def markdown_body(section: Section) -> Iterator[str]:
+    if section.rows:
+        yield markdown_table(list(map(escape, section.headings)), (map(escape, row) for row in section.rows))
+    yield from map(escape, section.sentences)
 
 
 def markdown_table(headings: Sequence[str], rows: Iterable[Iterable[str]]) -> str:

@@ -1,6 +1,6 @@
 """Verdicts in plain sentences: what was lost, why, the cost in latency, and whether a change worked."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from exporter.analysis.counters.cause import NOTICEABLE_STALL_RATIO
 from exporter.analysis.counters.rates import Rates
@@ -120,7 +120,13 @@ def latency(facts: Facts) -> str | None:
     if today is None or assessment.limit_cores is None or state == "insufficient":
         return None
     if today.added_latency_p99_seconds is None or state == "at_least":
-        return "Its work can pile up under this limit, so the added latency has no known bound."
+        least = assessment.least_added_latency_seconds
+        adds = (
+            f"This limit adds at least {duration(least)} at p99, the length of a typical stall. "
+            if least
+            else ""
+        )
+        return f"{adds}Its work can pile up under this limit, so the added latency has no upper bound."
     text = f"This limit adds {about(today.added_latency_p99_seconds)} at p99"
     then = assessment.predicted(limit)
     if limit and limit != assessment.limit_cores and then and then.added_latency_p99_seconds is not None:
@@ -149,9 +155,13 @@ def watch_summary(
         )
     if state == "confirmed" and before is None:
         sentences.append("No figures from before a change are known.")
-    elif (
-        state == "confirmed" and before and (after.usage_cores or 0) < _OTHER_LOAD * (before.usage_cores or 0)
-    ):
-        fell = f"from {cores(before.usage_cores)} to {cores(after.usage_cores)}"
-        sentences.append(f"Its usage fell {fell}, so less load may be the reason.")
+    elif state == "confirmed" and before:
+        sentences += less_load(before.usage_cores, after.usage_cores)
     return " ".join(sentences)
+
+
+def less_load(before_cores: float | None, after_cores: float | None) -> Iterator[str]:
+    """A doubt about a change that seems to have worked."""
+    if (after_cores or 0) < _OTHER_LOAD * (before_cores or 0):
+        fell = f"from {cores(before_cores)} to {cores(after_cores)}"
+        yield f"Its usage fell {fell}, so less load may be the reason."

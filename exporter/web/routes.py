@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from http import HTTPStatus
 from importlib import resources
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from exporter.agent.runtime import Agent
 from exporter.analysis.model.curve import Target
@@ -17,6 +17,16 @@ if TYPE_CHECKING:  # loaded only where someone asks
     from exporter.sources.snapshot import SnapshotSource
 
 _EXAMPLE = "Ask like this: ?target=shop/web-0/app&what_if=200m,500m,none&target_delay=0.05"
+_KEPT = ("q", "sort", "target_delay", "target_latency")
+
+Limits = tuple[float | None, ...]
+
+
+class Visit(NamedTuple):
+    read_at: float  # Unix time
+    age_seconds: float
+    query: dict[str, str]
+    kept: dict[str, str]  # the part of it that links hand on, so that the way back leads to the same list
 
 
 class RefusedError(Exception):
@@ -30,9 +40,9 @@ def routes(agent: Agent) -> dict[str, Route]:
 
     return {
         "/api/v1/containers": as_json(containers),
-        "/api/v1/explain": as_json(lambda request: _explain(agent, request, dense=False)),
+        "/api/v1/explain": as_json(lambda request: _explain(agent, request, _what_if(request), dense=False)),
         "/": _as_page(lambda request: _node_page(agent, request)),
-        "/container": _as_page(lambda request: _render("container", _explain(agent, request, dense=True))),
+        "/container": _as_page(lambda request: _container_page(agent, request)),
         "/style.css": _static("style.css", "text/css; charset=utf-8"),
         "/age.js": _static("age.js", "text/javascript; charset=utf-8"),
         "/icon.svg": _static("icon.svg", "image/svg+xml"),
@@ -64,17 +74,20 @@ def _target(request: Request) -> Target | None:
     return Target(float(delay)) if delay else None
 
 
-def _explain(agent: Agent, request: Request, *, dense: bool) -> object:
+def _what_if(request: Request) -> Limits:
+    try:
+        return parse_limits(request.query.get("what_if", ""))
+    except ValueError as error:
+        raise _bad_query(error) from None
+
+
+def _explain(agent: Agent, request: Request, what_if: Limits, *, dense: bool) -> object:
     from exporter.answers.container import explain
     from exporter.sources.lookup import EndedError
     from exporter.sources.source import Question
 
     if not (name := request.query.get("target")):
         raise _bad_query("target is missing")
-    try:
-        what_if = parse_limits(request.query.get("what_if", ""))
-    except ValueError as error:
-        raise _bad_query(error) from None
     question = Question(name, _target(request), what_if)
     try:
         return explain(snapshot_source(agent).find(question), question, dense=dense)
@@ -91,8 +104,33 @@ def _node_page(agent: Agent, request: Request) -> str:
     order, text = order if order in listing.ORDERS else "stall", request.query.get("q", "").strip()
     shown = listing.in_order(containing(whole.containers, text), order)
     return _render(
-        "node", replace(whole, containers=shown), everything=whole.containers, order=order, text=text
+        "node",
+        replace(whole, containers=shown),
+        visit=_visit(agent, request),
+        everything=whole.containers,
+        order=order,
+        text=text,
+        is_sampling=bool(agent.sampler),
     )
+
+
+def _container_page(agent: Agent, request: Request) -> str:
+    """A limit that was mistyped into its form costs only the answer to that."""
+    try:
+        tried, mistake = parse_limits(request.query.get("what_if", "")), None
+    except ValueError as error:
+        tried, mistake = (), str(error)
+    document = _explain(agent, request, tried, dense=True)
+    return _render("container", document, visit=_visit(agent, request), tried=tried, mistake=mistake)
+
+
+def _visit(agent: Agent, request: Request) -> Visit:
+    read_at = snapshot_source(agent).snapshot.taken_at
+    return Visit(read_at, max(0, agent.reader.host.unix_time() - read_at), request.query, _kept(request))
+
+
+def _kept(request: Request) -> dict[str, str]:
+    return {name: value for name, value in request.query.items() if name in _KEPT}
 
 
 def _render(template: str, document: object, **more: object) -> str:
@@ -117,7 +155,7 @@ def _as_page(build: Callable[[Request], str]) -> Route:
         try:
             html, status = build(request), HTTPStatus.OK
         except RefusedError as error:
-            html, status = _render("error", error.refusal), error.status
+            html, status = _render("error", error.refusal, kept=_kept(request)), error.status
         return Response(html.encode(errors="replace"), "text/html; charset=utf-8", status)
 
     return route

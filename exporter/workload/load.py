@@ -61,6 +61,7 @@ class Load:
     busy_share: float = 1  # of the window
     is_coarse: bool = False  # from an older agent, which exported only its advice
     is_of_start_up: bool = False  # it was sampled only in its pods' first minutes
+    has_earlier_cause: bool = False  # it is calm under a new limit, which may not have met its busy time yet
     has_waited: bool = False  # for a CPU, at any time in the window
     was_saturated: bool = False  # under this or an earlier limit
     highest: Amounts = field(default_factory=Amounts)  # that it had in the window
@@ -110,6 +111,11 @@ class Load:
     @property
     def is_losing(self) -> bool:
         return self.needs_more or self.is_unmeasured or (self._is_stalled and bool(self.assessment.cause))
+
+    @property
+    def misses_target(self) -> bool:
+        """As measured under today's limit. The decision is more careful, and asks `is_losing`."""
+        return self.is_losing and not self.has_earlier_cause
 
     @property
     def is_capped(self) -> bool:

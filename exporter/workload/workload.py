@@ -173,7 +173,7 @@ def described(measured: Pod, around: Surroundings) -> Pod:
         reserved = round(measured.reserved_cores - (measured.overhead_cores or 0), 3)
         pod = replace(pod, request_cores=base.request_cores or reserved or None, limit_cores=base.limit_cores)
     if manifest:
-        operator, tool = manifest.managers
+        operator, tool, _ = manifest.managers
         pod = replace(pod, operator=operator or pod.operator, deployed_by=tool or pod.deployed_by)
     return pod.resized({})
 

@@ -1,20 +1,13 @@
 """The page in a real browser."""
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect
 
 from tests.support.agent import serving
-from tests.support.programs import require
+from tests.support.browser import barriers, is_cut_off, on_every_screen
 from tests.support.waiting import eventually_passes
 
 VIEWS = ["/", "/container?target=shop/pod-limit"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = require("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
 
 
 @pytest.fixture
@@ -53,7 +46,7 @@ def test_from_the_ranking_to_the_fix(visit, demo):
     assert today["x"] < recommended["x"]
     assert today["y"] < recommended["y"]
     assert "kubectl -n shop patch deployment/bursty" in page.inner_text(".fix")
-    assert not page.locator("form, button").count()
+    assert {form.get_attribute("method") for form in page.locator("form").all()} == {None}  # it only reads
 
 
 def test_containers_that_share_a_limit_show_it_as_their_pods_and_get_one_fix(visit, demo):
@@ -84,12 +77,79 @@ def test_a_pod_can_be_found_and_stays_found(visit, demo, scripts):
     page.get_by_label("Sort by").select_option("name")
     page.get_by_role("button").click()
     page.wait_for_url("**sort=name")
+    page.get_by_role("link", name="shop/sidecar/app").click()
+    assert " UTC" in page.inner_text(".where")
+    page.get_by_role("link", name="Node replay").click()
     page.get_by_role("link", name="Refresh").click()
     assert page.locator("tbody th").all_inner_texts() == ["shop/sidecar/app", "shop/sidecar/proxy"]
     assert "are losing time" in page.inner_text("h1")
     assert " UTC" in page.inner_text(".where")
     if scripts:
         page.get_by_text(" s ago").wait_for()
+
+
+@on_every_screen
+@pytest.mark.parametrize("path", ["/", "/container?target=shop/bursty&what_if=300m"])
+def test_nothing_is_cut_off_and_axe_finds_no_barrier(visit, demo, path, screen):
+    page = visit(demo, path, **screen)
+    assert not is_cut_off(page)
+    assert not barriers(page)
+
+
+def test_every_row_has_a_latency_a_lower_bound_or_a_reason(visit, demo):
+    cells = visit(demo, "/").locator("td.latency").all_inner_texts()
+    assert all(cell.endswith(" ms") for cell in cells[:3])
+    assert {cell.split()[0] for cell in cells if cell.endswith(" ms")} >= {"about", "at"}
+    assert {cell for cell in cells if not cell.endswith(("ms", " s"))} <= {
+        "none",
+        "no limit",
+        "not sampled",
+        "still sampling",
+        "waits for a CPU",
+    }
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_another_limit_can_be_tried(visit, demo, scripts):
+    page = visit(demo, "/container?target=shop/bursty&q=burst", java_script_enabled=scripts)
+    for limit, said in (
+        ("0.3", "At 300m it would be stalled"),
+        ("none", "Without a limit"),
+        ("9999", "At 9999 it"),
+    ):
+        page.get_by_label("Try another limit").fill(limit)
+        page.keyboard.press("Enter")
+        expect(page.locator("p.tried")).to_contain_text(said)
+        assert len(page.get_attribute("polyline.stall-line", "points").split()) > 10
+        assert page.locator(".mark.tried").count() == (limit == "0.3")
+    page.get_by_label("Try another limit").fill("<b>lots")
+    page.get_by_role("button", name="Predict").click()
+    expect(page.get_by_role("alert")).to_contain_text("'<b>lots' is not a CPU amount such as 500m")
+    assert page.get_by_role("link", name="Node replay").get_attribute("href") == "./?q=burst"
+
+
+def test_a_refresh_keeps_the_readers_place_and_says_when_it_fails(visit, demo):
+    page = visit(demo, "/container?target=shop/bursty", viewport={"width": 360, "height": 500})
+    page.get_by_text("As a table").click()
+    page.get_by_label("Try another limit").fill("half-typed")
+    page.evaluate("document.querySelector('h1').id = 'stale'; scrollTo(0, 400)")
+    page.get_by_role("link", name="Refresh").dispatch_event("click")
+    expect(page.locator("#stale")).to_have_count(0)
+    assert page.evaluate("scrollY") == 400
+    expect(page.locator("#table table")).to_be_visible()
+    expect(page.get_by_label("Try another limit")).to_have_value("half-typed")
+    expect(page.get_by_role("link", name="Refresh")).to_be_in_viewport()
+    page.route("**/container*", lambda route: route.abort())
+    page.get_by_role("link", name="Refresh").click()
+    expect(page.locator("#age")).to_contain_text("The refresh failed")
+
+
+def test_the_demo_links_a_plan_that_says_that_it_is_made_up(visit, demo):
+    page = visit(demo, "/")
+    page.get_by_role("link", name="See the plan").click()
+    expect(page.locator(".made-up")).to_contain_text("Made up")
+    page.get_by_label("Namespace").select_option("pay")
+    expect(page.locator("#count")).to_have_text("3 of 11 workloads")
 
 
 def test_light_and_dark_and_stalls_are_hatched_in_both(visit, demo):

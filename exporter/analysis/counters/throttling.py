@@ -7,6 +7,8 @@ length or almost none, so the count gives only the most that can have been lost.
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from exporter.analysis.counters.rates import Rates
+
 
 class Throttling(NamedTuple):
     seconds: float  # for which it ran
@@ -35,6 +37,11 @@ class Throttling(NamedTuple):
     @property
     def most_stall_ratio(self) -> float:
         return min(1.0, self.most_stalled_seconds / self.seconds)
+
+    @property
+    def at_worst(self) -> Rates:
+        most = max(self.most_stall_ratio, self.worst_stall_ratio)
+        return Rates(self.seconds, self.usage_cores, most, None, None, cpus_held=1, shared_part=0)
 
     @property
     def is_uncounted(self) -> bool:

@@ -1,6 +1,6 @@
 """The plan as its JSON document, from which the other formats are laid out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from exporter.advice.change import (
     LEAST_CHANGE_CORES,
@@ -10,25 +10,19 @@ from exporter.advice.change import (
     Change,
     Sizing,
 )
-from exporter.advice.totals import PlanTotals
+from exporter.advice.plan import Plan
 from exporter.api.document import SCHEMA_VERSION, rounded
 from exporter.api.plan import PlanDocument, PlannedContainer, PlannedWorkload, PlanRules, Written
-from exporter.history.workloads import WorkloadReader
 from exporter.kube.fields import ObjectName
 from exporter.render import autoscalers, obstacles
-from exporter.render.plan import reasons
+from exporter.render.plan import reasons, reviews
 
 
 def document(
-    changes: Sequence[Change],
-    totals: PlanTotals,
-    reader: WorkloadReader,
-    core_price: float | None,
-    warnings: Sequence[str],
-    written: Mapping[ObjectName, Written],
-    helm_values: Mapping[ObjectName, str],
+    plan: Plan, written: Mapping[ObjectName, Written], helm_values: Mapping[ObjectName, str]
 ) -> PlanDocument:
-    policy, steps, several = reader.policy, reader.steps, len(reader.fleet.clusters) > 1
+    basis = plan.basis
+    policy, steps = basis.policy, basis.steps
     rules = PlanRules(
         target_delay_ratio=policy.target.delay_ratio if policy.target.latency_seconds is None else None,
         target_latency_seconds=policy.target.latency_seconds,
@@ -40,32 +34,32 @@ def document(
         min_change_ratio=LEAST_CHANGE_SHARE,
         min_fall_cores=LEAST_FALL_CORES,
         min_fall_ratio=LEAST_FALL_SHARE,
-        core_price=core_price,
+        core_price=basis.core_price,
     )
-    workloads = (_workload(each, written, helm_values, with_cluster=several) for each in changes)
+    chosen = ({"namespace": basis.namespace} if basis.namespace else {}) | dict(basis.selector)
     return PlanDocument(
         SCHEMA_VERSION,
         steps.window,
-        reader.fleet.history_seconds,
+        basis.history_seconds,
         steps.end,
+        tuple(filter(None, basis.clusters)) or tuple(filter(None, [basis.context])),
+        ", ".join(f"{label}={value}" for label, value in chosen.items()) or None,
+        basis.is_partial,
         rules,
-        totals,
-        tuple(warnings),
-        tuple(workloads),
+        plan.totals,
+        tuple(plan.warnings),
+        tuple(_workload(each, plan, written, helm_values) for each in plan.changes),
     )
 
 
 def _workload(
-    change: Change,
-    files: Mapping[ObjectName, Written],
-    helm_values: Mapping[ObjectName, str],
-    *,
-    with_cluster: bool,
+    change: Change, plan: Plan, files: Mapping[ObjectName, Written], helm_values: Mapping[ObjectName, str]
 ) -> PlannedWorkload:
     workload, written = change.workload, files.get(change.workload.manifest_name) if change.resizes else None
     containers = {name: _container(each, change) for name, each in change.sizings.items()}
+    basis, way_back = plan.basis, plan.ways_back.get(workload.name)
     return PlannedWorkload(
-        name="/".join(workload.name[0 if with_cluster else 1 : 3]),
+        name="/".join(workload.name[0 if len(basis.clusters) > 1 else 1 : 3]),
         cluster=workload.name.cluster or None,
         namespace=workload.name.namespace,
         workload=workload.name.workload,
@@ -79,6 +73,9 @@ def _workload(
         is_off=workload.policy.is_off,
         reserved_cores=change.reserved_cores,
         recommended_reserved_cores=round(change.reserved_cores + change.growth_cores, 3),
+        monthly_saving=None
+        if basis.core_price is None
+        else round(0 - change.growth_cores * basis.core_price, 2),
         pod_level=containers.pop(None, None),
         containers=tuple(containers[name] for name in sorted(filter(None, containers))),
         autoscalers=tuple(autoscalers.planned(change)),
@@ -86,6 +83,10 @@ def _workload(
         notes=tuple(reasons.notes_on(change)),
         helm_values=helm_values.get(workload.manifest_name) if written else None,
         written=written,
+        reviews=tuple(reviews.reviewed(plan.verdicts.get(workload.name, {}), basis.steps.end)),
+        way_back=reviews.way_back(way_back, basis.context, is_changed_again=bool(change.resizes))
+        if way_back
+        else None,
     )
 
 
@@ -94,6 +95,8 @@ def _container(sizing: Sizing, change: Change) -> PlannedContainer:
     use, curve = own and own.use, load and load.curve
     counted = own.assessment.throttling if own else None
     today, after = (load and load.predicted(each.limit_cores) for each in (sizing.today, sizing.proposed))
+    judged = own if own and (own.waits or not load) else load
+    rates = judged.assessment.rates if judged else None
     return PlannedContainer(
         container=sizing.container,
         role=container.role if container else "app",
@@ -105,7 +108,7 @@ def _container(sizing: Sizing, change: Change) -> PlannedContainer:
         wanted_limit_cores=sizing.wanted.limit_cores,
         request_reason=sizing.request_reason,
         limit_reason=sizing.limit_reason,
-        reason=reasons.reason(sizing, change.workload),
+        reason=" ".join(filter(None, reasons.why(sizing, change.workload))),
         usage_cores=use.sized if use else None,
         median_usage_cores=use.median if use else None,
         peak_usage_cores=use.peak if use else None,
@@ -119,7 +122,9 @@ def _container(sizing: Sizing, change: Change) -> PlannedContainer:
         busy_hours=load.busy_hours if load else 0,
         sampled_seconds=round(curve.seconds, 1) if load and curve and not load.is_coarse else None,
         is_coarse=bool(load and load.is_coarse),
-        misses_target=bool(load and load.is_losing),
+        cause=(judged.assessment.cause if judged and not judged.has_earlier_cause else None) or "none",
+        stall_ratio=rounded(rates and rates.stall_ratio),
+        misses_target=bool(load and load.misses_target),
         may_miss_target=bool(load and load.assessment.may_be_stalled),
         throttled_period_ratio=rounded(counted and counted.period_ratio),
         most_stall_ratio=rounded(counted and counted.most_stall_ratio),

@@ -12,6 +12,7 @@ from exporter.analysis.model.curve import Prediction, Target
 from exporter.history.pooled import Steps
 from exporter.history.usage_chart import UsageChart
 from exporter.render import pages
+from exporter.units import millicores
 
 # The share of the width that shows the window. The rest shows what is proposed.
 PAST = 86
@@ -45,13 +46,11 @@ class OverLimits(NamedTuple):
 
 
 def over_time(sizing: Sizing, chart: UsageChart, steps: Steps) -> OverTime:
-    series = {"highest": chart.highest, "mean": chart.mean, "limit": chart.limit, "request": chart.request}
+    series = {"mean": chart.mean, "highest": chart.highest, "limit": chart.limit, "request": chart.request}
     proposed = {"limit": sizing.proposed.limit_cores, "request": sizing.proposed.request_cores}
     known = (cores for cores in itertools.chain(*series.values()) if not math.isnan(cores))
     axis = pages.axis(round(max(0.01, *known, *filter(None, proposed.values())), 4))
-    lines = {
-        name: _stairs(cores, axis.end, filled=name in ("highest", "mean")) for name, cores in series.items()
-    }
+    lines = {name: _stairs(cores, axis.end, filled=name == "mean") for name, cores in series.items()}
     for name, cores in proposed.items():
         lines[f"{name} proposed"] = f"M{PAST + 2},{_y(cores, axis.end)}H100" if cores else ""
     layout = "%b %d" if steps.window > 3 * 86_400 else "%a %H:%M" if steps.window > 43_200 else "%H:%M"
@@ -62,7 +61,7 @@ def over_time(sizing: Sizing, chart: UsageChart, steps: Steps) -> OverTime:
         )
         for third in range(3)
     ]
-    y_ticks = [Tick(_y(cores, axis.end), words.cores(cores)) for cores in axis.ticks]
+    y_ticks = [Tick(_y(cores, axis.end), millicores(cores)) for cores in axis.ticks]
     return OverTime(lines, [*x_ticks, Tick((PAST + 102) / 2, "new")], y_ticks)
 
 
@@ -91,7 +90,7 @@ def over_limits(sizing: Sizing, target: Target) -> OverLimits | None:
         name: Mark(
             _x(limit, x_axis.end),
             _y(value(load.predicted(limit)), y_axis.end),
-            f"{name} {words.cores(limit)}",
+            f"{name} {millicores(limit)}",
         )
         for name, limit in (("today", today), ("new", new if new != today else None))
         if limit
@@ -102,7 +101,7 @@ def over_limits(sizing: Sizing, target: Target) -> OverLimits | None:
         _path((_x(limit, x_axis.end), _y(height, y_axis.end)) for limit, height in points),
         _y(goal, y_axis.end),
         marks,
-        [Tick(_x(cores, x_axis.end), words.cores(cores)) for cores in x_axis.ticks],
+        [Tick(_x(cores, x_axis.end), millicores(cores)) for cores in x_axis.ticks],
         [Tick(_y(height, y_axis.end), label(height)) for height in y_axis.ticks],
     )
 

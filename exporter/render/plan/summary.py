@@ -1,4 +1,4 @@
-"""The sentences and cells that the table, the Markdown and the page share."""
+"""The sentences that the table, the Markdown and the page share."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from exporter import words
 from exporter.api.plan import PlanDocument, PlannedAutoscaler, PlannedContainer, PlannedWorkload, Proof
 from exporter.render import unmeasured
-from exporter.render.plan.reasons import cores
-from exporter.units import format_cores
+from exporter.render.plan.figures import usage
+from exporter.units import millicores
 from exporter.words import counted, span
 
 _MOST_NAMED = 30
@@ -30,52 +30,114 @@ def title(plan: PlanDocument) -> str:
     return f"Resize the CPU of {changed:,} of {workloads}" if changed else f"No CPU change for {workloads}"
 
 
+def place(plan: PlanDocument) -> str:
+    names = plan.clusters
+    where = f"Cluster{'s' * (len(names) > 1)} {words.some_of(names)}" if names else "A cluster without a name"
+    return f"{where}, only {plan.selection}" if plan.selection else where
+
+
 def period(plan: PlanDocument) -> str:
-    end = datetime.fromtimestamp(plan.end, UTC)
+    start, end = (datetime.fromtimestamp(at, UTC) for at in (plan.end - plan.history_seconds, plan.end))
     is_short = plan.history_seconds < plan.window_seconds
-    which = f". The window is {span(plan.window_seconds)}, but there is no earlier data" * is_short
-    when = f"From the {span(plan.history_seconds)} up to {end:%Y-%m-%d %H:%M} UTC{which}."
+    which = f" The window is {span(plan.window_seconds)}, but there is no earlier data." * is_short
+    when = f"From {start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} UTC ({span(plan.history_seconds)}).{which}"
     return " ".join([when, *unmeasured.sources(each.rests_on for each in plan.workloads)])
 
 
-def name(workload: PlannedWorkload, part: PlannedContainer | None = None) -> str:
-    if part is None or len(workload.sizings) == 1:
-        return workload.name
-    return f"{workload.name}/{part.container}" if part.container else f"{workload.name} (pod)"
+def harm(workload: PlannedWorkload) -> str:
+    """Of one that loses time, or may."""
+    part = max(
+        workload.sizings, key=lambda each: (each.loses_time, each.lost_seconds, each.most_stall_ratio or 0)
+    )
+    if part.cause == "contention":
+        return "It waits for a free CPU."
+    if not part.loses_time:
+        return f"It may be stalled for up to {unmeasured.at_most(part.most_stall_ratio or 0)} of the time."
+    when = ", while it starts" * (part.limit_reason == "start_up")
+    stalled = f"It is stalled {words.percent(part.stall_ratio)} of the time{when}"
+    if added := part.added_latency_p99_seconds:
+        return f"{stalled}. That adds {words.about(added)} at p99 in its busy hours."
+    return f"{stalled}."
 
 
-def move(today: float | None, new: float | None) -> str:
-    """As a manifest spells the amounts."""
-    before, after = ("none" if amount is None else format_cores(amount) for amount in (today, new))
-    return before if today == new else f"{before} → {after}"
+def why_a_person(workload: PlannedWorkload) -> str | None:
+    """What the plan cannot settle by itself."""
+    if workload.way_back:
+        is_sure = any(each.outcome == "worse" for each in workload.reviews)
+        return f"Its last change {'made' if is_sure else 'may have made'} things worse."
+    if workload.written and workload.written.left_alone:
+        return "Its change could not be written, and must be made by hand."
+    if workload.is_off:
+        return None
+    if workload.obstacles:
+        return workload.obstacles[0]
+    stuck = next(filter(_is_stuck, workload.sizings), None)
+    if workload.changed or not stuck:
+        return None
+    if stuck.may_miss_target and not stuck.misses_target:
+        return "A limit may stall it. Only the agent can tell."
+    return _first_sentence(stuck.reason)
 
 
-def cells(part: PlannedContainer) -> tuple[str, str, str]:
-    """The request, the limit and the time regained."""
-    regained = part.regained_seconds
+def in_brief(workload: PlannedWorkload) -> str:
+    """The one thing to know about it."""
+    if any(part.loses_time for part in workload.sizings):
+        return " ".join([harm(workload), *workload.obstacles[:1]])
+    if why := why_a_person(workload):
+        return why
+    part = next(iter(shown(workload) or workload.sizings), None)
+    if workload.is_off:
+        return "An annotation turns the plan off for it."
+    if part and part.usage_cores is not None and part.limit_reason not in _UNCHANGED:
+        whose = f"Container {part.container}" if part.container and len(workload.sizings) > 1 else "It"
+        return f"{whose} usually uses up to {usage(part.usage_cores)}."
+    return _first_sentence(part.reason if part else " ".join(workload.notes))
+
+
+def risk(workload: PlannedWorkload, part: PlannedContainer) -> str:
+    who = f"container {part.container}" if part.container and len(workload.sizings) > 1 else "it"
+    takes = usage(part.peak_usage_cores) + " or more" * part.usage_is_lower_bound
+    request = millicores(part.recommended_request_cores or 0)
     return (
-        move(part.request_cores, part.recommended_request_cores),
-        move(part.limit_cores, part.recommended_limit_cores),
-        "unknown" if regained is None else words.duration(regained) if regained >= 1 else "",
+        f"Without a limit, {who} could starve its neighbours: it requests {request}, "
+        f"and takes {takes} at its peak."
     )
 
 
+def why_limit_stays(workload: PlannedWorkload, part: PlannedContainer) -> str:
+    if part.limit_reason == "policy" or (part.wanted_limit_cores and part.limit_reason not in _UNCHANGED):
+        return next(iter(workload.obstacles), "An annotation keeps its limit.")
+    return next(iter(workload.obstacles), _first_sentence(part.reason))
+
+
+def _first_sentence(text: str) -> str:
+    first, stop, _ = text.partition(". ")
+    return first + stop.strip()
+
+
 def explanation(plan: PlanDocument, workload: PlannedWorkload, part: PlannedContainer) -> str:
-    sentences = [part.reason]
+    return " ".join(filter(None, (part.reason, latency(part), basis(plan, workload, part))))
+
+
+def latency(part: PlannedContainer) -> str:
     today, after = part.added_latency_p99_seconds, part.predicted_added_latency_p99_seconds
-    if today and after is not None and part.limit_cores != part.recommended_limit_cores:
-        then = words.about(after) if part.recommended_limit_cores else "none"
-        sentences.append(f"The latency that the limit adds at p99 goes from {words.about(today)} to {then}.")
-    if part.hours:
-        replicas = "1 replica" if part.most_replicas == 1 else f"up to {part.most_replicas:,} replicas"
-        spread = f" within {span(part.hours * 3600)}" * (part.covered_hours < 0.9 * part.hours)
-        basis = f"Based on {span(part.covered_hours * 3600)} of {replicas}{spread}"
-        basis += f", from {unmeasured.source(workload.rests_on)}" * (not plan.has_one_source)
-        busy = counted(part.busy_hours, "busy hour")
-        if part.sampled_seconds:
-            basis += f", and {words.duration(part.sampled_seconds)} of samples from {busy}"
-        sentences.append(basis + f", and the agents' own advice in {busy}" * part.is_coarse + ".")
-    return " ".join(sentences)
+    if not today or after is None or part.limit_cores == part.recommended_limit_cores:
+        return ""
+    then = words.about(after) if part.recommended_limit_cores else "none"
+    return f"The latency that the limit adds at p99 goes from {words.about(today)} to {then}."
+
+
+def basis(plan: PlanDocument, workload: PlannedWorkload, part: PlannedContainer) -> str:
+    if not part.hours:
+        return ""
+    replicas = "1 replica" if part.most_replicas == 1 else f"up to {part.most_replicas:,} replicas"
+    spread = f" within {span(part.hours * 3600)}" * (part.covered_hours < 0.9 * part.hours)
+    text = f"Based on {span(part.covered_hours * 3600)} of {replicas}{spread}"
+    text += f", from {unmeasured.source(workload.rests_on)}" * (not plan.has_one_source)
+    busy = counted(part.busy_hours, "busy hour")
+    if part.sampled_seconds:
+        text += f", and {words.duration(part.sampled_seconds)} of samples from {busy}"
+    return text + f", and the agents' own advice in {busy}" * part.is_coarse + "."
 
 
 def autoscaler(hpa: PlannedAutoscaler) -> str:
@@ -88,6 +150,11 @@ def autoscaler(hpa: PlannedAutoscaler) -> str:
         moves = f"{hpa.target_percent}% → {hpa.recommended_target_percent}%"
         whose = f" for {hpa.container}" if hpa.container else ""
         text = f"{who}: target {moves}{whose}, to scale at the same usage."
+        if (today := hpa.request_cores) and (new := hpa.recommended_request_cores):
+            text += (
+                f" {hpa.target_percent}% of {millicores(today)} and {hpa.recommended_target_percent}% of "
+                f"{millicores(new)} are both about {usage(today * hpa.target_percent / 100)}."
+            )
     if hpa.peak_replicas is None:
         return text
     after = f"{'at most ' * hpa.is_upper_bound}{hpa.recommended_peak_replicas}"
@@ -99,6 +166,7 @@ def remarks(workload: PlannedWorkload) -> list[str]:
     return [
         *map(autoscaler, workload.autoscalers if workload.changed else ()),
         *workload.obstacles,
+        *(risk(workload, part) for part in workload.sizings if part.may_starve_others),
         *workload.notes,
     ]
 
@@ -120,49 +188,13 @@ def held_back(plan: PlanDocument) -> list[PlannedWorkload]:
 
 
 def _is_stuck(part: PlannedContainer) -> bool:
-    wants_more = part.limit_reason in ("unmeasured", "raised", "raised_at_least", "no_limit_would_do")
+    wants_more = part.limit_reason in ("raised", "raised_at_least", "no_limit_would_do")
     is_stalled = (part.misses_target or part.may_miss_target) and part.limit_reason != "not_running"
     return wants_more or is_stalled or part.request_reason in ("held_back", "hpa_without_request", "changing")
 
 
-def starvers(plan: PlanDocument) -> Iterator[str]:
-    for workload in plan.workloads:
-        for part in filter(lambda part: part.may_starve_others, workload.sizings):
-            wants = cores(part.peak_usage_cores) + " or more" * part.usage_is_lower_bound
-            request = cores(part.recommended_request_cores or 0)
-            yield f"{name(workload, part)} requests {request} and takes {wants} at its peak."
-
-
-def totals(plan: PlanDocument) -> Iterator[str]:
-    of = plan.totals
-    today, after, freed, added = (
-        f"{amount:,.3f}".rstrip("0").rstrip(".")
-        for amount in (of.reserved_cores, of.recommended_reserved_cores, of.freed_cores, of.added_cores)
-    )
-    moved = f" → {after} ({freed} freed, {added} added)" * bool(of.freed_cores or of.added_cores)
-    yield f"Reserved cores: {today}{moved}."
-    if of.lost_seconds >= 1:
-        unknown = sum(part.regained_seconds is None for each in plan.workloads for part in each.sizings)
-        regained = f"about {words.duration(of.regained_seconds)}" if of.regained_seconds else "none"
-        more = f", and an unknown part for {counted(unknown, 'container')}" * bool(unknown)
-        yield f"Time regained: {regained} of the {words.duration(of.lost_seconds)} that limits stalled{more}."
-    if doubted := sum(part.may_miss_target for each in plan.workloads for part in each.sizings):
-        yield f"Time lost: not measured for {counted(doubted, 'container')} that a limit may stall."
-    if of.monthly_saving is not None:
-        verb, price = "Saving" if of.monthly_saving >= 0 else "Cost", f"{plan.rules.core_price:g} a core"
-        yield f"{verb}: {abs(of.monthly_saving):,.2f} a month at {price}, once the nodes follow the requests."
-    if of.nodes and of.removable_nodes is not None:
-        basis = "CPU and memory requests" if of.removable_nodes_mind_memory else "CPU requests alone"
-        yield (
-            f"Nodes that could go: at most {of.removable_nodes} of {of.nodes} "
-            f"({of.removable_nodes_today} without the plan), by {basis}."
-        )
-    if left := sum(bool(each.written and each.written.left_alone) for each in plan.workloads):
-        yield f"These totals include {counted(left, 'workload')} whose change was not written."
-
-
 def rest(plan: PlanDocument) -> Iterator[str]:
-    """The workloads that are not shown, and the rules."""
+    """The workloads that no list has, and the rules."""
     listed = {id(each) for each in held_back(plan)}
     kinds = Counter(
         "turned off by an annotation"
@@ -176,6 +208,10 @@ def rest(plan: PlanDocument) -> Iterator[str]:
     )
     if kinds:
         yield f"Other workloads: {', '.join(f'{count:,} {kind}' for kind, count in kinds.most_common())}."
+    yield rules(plan)
+
+
+def rules(plan: PlanDocument) -> str:
     rules = plan.rules
     goal = words.goal(rules.target_delay_ratio or 0, rules.target_latency_seconds)
     limits = {
@@ -186,11 +222,11 @@ def rest(plan: PlanDocument) -> Iterator[str]:
     history = "No request falls in so short a window."
     if rules.min_history_seconds:
         history = f"Nothing changes on less than {span(rules.min_history_seconds)} of history."
-    yield (
+    return (
         f"Requests cover {rules.request_percentile:g}% of the usage in steps of "
         f"{words.duration(rules.usage_step_seconds)}, and limits {limits[rules.limits]}. Nothing changes by "
-        f"less than {cores(rules.min_change_cores)} or {rules.min_change_ratio:.0%}, "
-        f"unless a limit stalls it. A request falls only by at least {cores(rules.min_fall_cores)} and "
+        f"less than {millicores(rules.min_change_cores)} or {rules.min_change_ratio:.0%}, "
+        f"unless a limit stalls it. A request falls only by at least {millicores(rules.min_fall_cores)} and "
         f"{rules.min_fall_ratio:.0%}. {history}"
     )
 
@@ -208,7 +244,7 @@ def written_files(plan: PlanDocument) -> list[str]:
 def proofs(plan: PlanDocument) -> Iterator[str]:
     """Those that no build has proved are named, as they deserve a closer review."""
     for proof, how in _PROOFS.items():
-        if names := [name(each) for each in plan.workloads if each.written and each.written.proof == proof]:
+        if names := [each.name for each in plan.workloads if each.written and each.written.proof == proof]:
             which = "" if proof == "built" else f": {words.some_of(names, _MOST_NAMED)}"
             yield f"{how} for {counted(len(names), 'workload')}{which}."
 
@@ -216,4 +252,4 @@ def proofs(plan: PlanDocument) -> Iterator[str]:
 def differences(plan: PlanDocument) -> Iterator[str]:
     for each in plan.workloads:
         for difference in each.written.differences if each.written else ():
-            yield f"Check {name(each)}: {difference}."
+            yield f"Check {each.name}: {difference}."

@@ -1,33 +1,34 @@
 """The plan for a terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from rich.text import Text
 
 from exporter.api.plan import PlanDocument, PlannedWorkload
 from exporter.logs import printable
-from exporter.render.plan import summary
-from exporter.render.terminal.layout import WIDEST, columns, wrapped
+from exporter.render.plan import questions, reviews, rows, summary
+from exporter.render.terminal.layout import WIDEST, body, laid_out, wrapped
 from exporter.words import counted
 
 
-def lines(plan: PlanDocument, rows: int, width: int) -> Iterator[Text]:
-    """`rows` is the most workloads in a list, or 0 for all."""
+def lines(plan: PlanDocument, most: int, width: int) -> Iterator[Text]:
+    """`most` is of the workloads in a list, or 0 for all."""
     yield Text(summary.title(plan), "bold")
-    yield from wrapped([summary.period(plan), *summary.totals(plan)], width)
+    yield from wrapped([f"{summary.place(plan)}. {summary.period(plan)}"], width)
     if plan.warnings:
         yield Text()
         yield from wrapped(plan.warnings, width, "yellow")
+    for answer in questions.answers(plan):
+        yield Text()
+        yield from _answer(answer, width)
+        if answer.kind == "reviewed":
+            yield from _reviews(plan, most, width)
     changed = [each for each in plan.workloads if each.changed]
     for title, workloads in (("Changes", changed), ("Held back", summary.held_back(plan))):
         if workloads:
             yield from (Text(), Text(title, "bold"))
-            yield from _table(plan, workloads[: rows or None], min(width, WIDEST))
-            yield from _more(len(workloads), rows)
-    if starvers := list(summary.starvers(plan)):
-        yield from (Text(), Text("Without a limit, these could starve their neighbours", "bold"))
-        yield from wrapped(starvers[: rows or None], width)
-        yield from _more(len(starvers), rows)
+            yield from _table(plan, workloads[: most or None], min(width, WIDEST))
+            yield from _more(len(workloads), most)
     yield Text()
     yield from wrapped(summary.rest(plan), width)
     if any(each.written for each in plan.workloads):
@@ -50,28 +51,44 @@ def _files(plan: PlanDocument, verb: str, width: int) -> Iterator[Text]:
     if left := summary.left_alone(plan):
         yield from (Text(), Text("Left alone", "bold"))
     for workload, why in left:
-        yield from wrapped([f"{summary.name(workload)}: {why}."], width)
+        yield from wrapped([f"{workload.name}: {why}."], width)
         yield from (Text(f"    {line}", "dim") for line in (workload.helm_values or "").splitlines())
 
 
-def _table(plan: PlanDocument, workloads: Sequence[PlannedWorkload], width: int) -> Iterator[Text]:
-    rows = [["WORKLOAD", "REQUEST", "LIMIT", "REGAINED"]]
+def _answer(answer: questions.Answer, width: int) -> Iterator[Text]:
+    yield from wrapped(
+        [f"{answer.question} {answer.headline}."], width, "bold red" if answer.is_alarming else "bold"
+    )
+    yield from wrapped(filter(None, [" ".join(answer.details)]), width, indent="  ")
+    for workload, text in answer.mentions[: questions.MOST_MENTIONS]:
+        yield from wrapped([f"{workload.name}: {text}"], width, indent="- ")
+
+
+def _reviews(plan: PlanDocument, most: int, width: int) -> Iterator[Text]:
+    harmed = [(each, each.way_back) for each in plan.workloads if each.way_back]
+    for workload, way_back in harmed[: most or None]:
+        yield Text()
+        yield from wrapped([f"{workload.name}: {way_back.text}"], width)
+        for snippet in way_back.snippets:
+            yield Text(f"  # {printable(snippet.purpose)}", "dim")
+            yield from (Text(f"  {printable(line)}", "cyan") for line in snippet.text.splitlines())
+    yield Text()
+    yield from body(reviews.table(plan).cut(most), width)
+
+
+def _table(plan: PlanDocument, workloads: list[PlannedWorkload], width: int) -> Iterator[Text]:
+    headings, blocks = rows.table(workloads, is_narrow=True)
+    cells = [[each.upper() for each in headings], *(line for block in blocks for line in block)]
     below: list[list[str]] = [[]]
     for workload in workloads:
-        parts = summary.shown(workload)
-        rows += [[summary.name(workload, part), *summary.cells(part)] for part in parts] or [
-            [workload.name, "", "", ""]
-        ]
-        below += [[summary.explanation(plan, workload, part)] for part in parts] or [[]]
+        below += [[summary.explanation(plan, workload, part)] for part in summary.shown(workload)] or [[]]
         below[-1] += summary.remarks(workload)
-    styles = ["dim", *["bold"] * (len(rows) - 1)]
-    for row, sentences in zip(
-        columns(rows, styles, width, left=(1, 2), shorten=True, gap=3), below, strict=True
-    ):
-        yield row
+    styles = ["dim", *["bold"] * (len(cells) - 1)]
+    for row, sentences in zip(laid_out(cells, styles, width, left=(1, 2), gap=2), below, strict=True):
+        yield from row
         yield from wrapped(sentences, width, indent="  ")
 
 
-def _more(count: int, rows: int) -> Iterator[Text]:
-    if 0 < rows < count:
-        yield Text(f"And {count - rows:,} more. Pass --rows 0 to see all.", "dim")
+def _more(count: int, most: int) -> Iterator[Text]:
+    if 0 < most < count:
+        yield Text(f"And {count - most:,} more. Pass --rows 0 to see all.", "dim")

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import fields
 
+from exporter.analysis.model.curve import Prediction
 from exporter.api.document import rounded
 from exporter.api.report import (
     ContainerEntry,
@@ -15,7 +16,7 @@ from exporter.api.report import (
 )
 from exporter.history.fleet import CgroupHistory, Spent
 from exporter.history.limits import LimitHistory
-from exporter.history.review import UnderOneSetting
+from exporter.history.review import Review, UnderOneSetting
 from exporter.history.workloads import Judged
 
 
@@ -70,7 +71,7 @@ def _limit(replicas: Mapping[str, CgroupHistory], own: LimitHistory, binding: Li
         recommendation=recommendation.state if recommendation else None,
         recommended_limit_cores=recommendation.limit_cores if recommendation else None,
         is_coarse=binding.load.is_coarse,
-        last_change=_last_change(own),
+        last_change=last_change(own.review, own.predicted) if own.review else None,
     )
 
 
@@ -90,10 +91,7 @@ def _unmeasured(
     )
 
 
-def _last_change(limit: LimitHistory) -> LastChange | None:
-    if (review := limit.review) is None:
-        return None
-    predicted = limit.predicted
+def last_change(review: Review, predicted: Prediction | None) -> LastChange:
     return LastChange(
         timestamp_seconds=round(review.changed_at),
         before=_under(review.before),
@@ -110,6 +108,7 @@ def _under(time: UnderOneSetting) -> UnderSetting:
         limit_cores=rounded(limit),
         seconds=round(time.spent.seconds, 1),
         stall_ratio=rounded(time.spent.stall_ratio),
+        most_stall_ratio=rounded(time.spent.most_stall_ratio),
         usage_cores=rounded(time.spent.usage_cores),
         cause=time.cause or "none",
     )

@@ -147,6 +147,9 @@ class Commands:
         plan = self._run("recommend", *options)
         return {each.name: Answer.of_plan(each, plan) for each in self.scene.workloads}
 
+    def text(self, *arguments):
+        return self._run(*arguments, as_json=False).out
+
     def report(self):
         return {each["workload"]: each for each in self._run("report")["workloads"]}
 
