@@ -7,16 +7,18 @@ from typing import NamedTuple
 
 from benchmarks import results
 from benchmarks.targets import Targets
+from exporter.analysis.counters.rates import delay_ratio
 from exporter.analysis.model.curve import Target
 from exporter.analysis.samples.sample import Sample
 from tests.support.cfs_simulator import simulate
 from tests.support.services import (
     HARDER_LOADS,
+    Run,
     agents_curve,
-    curve_of,
+    development_services,
     first_advice,
-    real_services,
     smallest_limit,
+    smallest_measured_limit,
 )
 
 _SIMULATED_SECONDS = 240
@@ -55,12 +57,17 @@ def figures(cases: Iterable[Case], turns_apart: int = 1) -> Figures:
     )
 
 
-def development_traces() -> Iterator[Case]:
-    """No run of these met the target, so the truth is the model's own limit for the whole trace."""
-    for name, runs in real_services().items():
+def recorded(services: dict[str, list[Run]]) -> Iterator[Case]:
+    """Only what misses the target gets advice."""
+    for name, runs in services.items():
         for run in runs:
-            if run.limit_cores and not run.saturated:
-                yield Case(name, run.samples, curve_of(run.samples).smallest_limit(Target()))
+            usage = run.usage_cores or 0
+            if (
+                run.limit_cores
+                and not run.saturated
+                and delay_ratio(run.true_stall_ratio, usage) > Target().delay_ratio
+            ):
+                yield Case(name, run.samples, smallest_measured_limit(runs, usage))
 
 
 def simulations() -> Iterator[Case]:
@@ -71,7 +78,7 @@ def simulations() -> Iterator[Case]:
 
 
 def main() -> int:
-    real = {"nginx, PostgreSQL and Node.js": figures(development_traces())}
+    real = {"Programs that the model was developed on": figures(recorded(development_services()))}
     simulated = {case.name: figures([case], turns_apart=2) for case in simulations()}
     print(f"{'':44}", *Figures._fields)
     for name, each in (real | simulated).items():

@@ -17,7 +17,7 @@ from pydantic import TypeAdapter
 
 from benchmarks import lab_node, results
 from benchmarks.lab_node import NAMESPACE, ROOT, Json, progress, run
-from benchmarks.programs import guest, pod, traffic
+from benchmarks.programs import guest, pod, recordings, traffic
 from benchmarks.programs.catalog import HELD_OUT, Program
 from benchmarks.programs.search import GUEST_MILLICORES, MOST_EXCESS, TARGET_DELAY, bracket, crossing
 from benchmarks.programs.traffic import Measurement
@@ -29,6 +29,7 @@ _WATCHED_SECONDS = 130  # the evidence counters lag by a minute
 _JUDGED_SECONDS = 45
 _WATCHED_SEED, _JUDGED_SEED = 200, 100
 _MOST_RUNS = 4
+_RECORDINGS = ROOT / "tests/data/services-in-pods"
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,26 @@ class Advice:
 
 
 @dataclass(frozen=True)
+class Run:
+    millicores: int | None
+    usage_cores: float
+    delay_ratio: float
+    p99_ms: float
+
+    @classmethod
+    def of(cls, run: Measurement) -> "Run":
+        return cls(run.millicores, run.usage_cores, run.delay_ratio, traffic.p99(run.latencies_ms))
+
+
+@dataclass(frozen=True)
 class Outcome:
     name: str
     per_second: float
-    before: Measurement
+    before: Run
     from_agent: Advice
     from_prometheus: Advice | None
-    runs: list[Measurement]  # the first is under the agent's advice
+    runs: list[Run]  # the first is under the agent's advice
+    unlimited: Run
     smallest_millicores: int | None  # None if no run missed the target, or none met it
 
 
@@ -115,10 +129,21 @@ def try_advice(program: Program, url: str, folder: Path) -> Outcome:
         running.await_rollout()
         traffic.warm_up(program)
         runs = [measure(advice.millicores)]
-        while len(runs) < _MOST_RUNS and not (bracket(runs) and len(runs) > 2):
-            runs.append(measure(crossing(runs)))
-    smallest = crossing(runs) if bracket(runs) else None
-    return Outcome(program.name, per_second, before, advice, from_prometheus, runs, smallest)
+        while len(runs) < _MOST_RUNS and not bracket(runs):
+            runs.append(measure(round(crossing(runs), -1)))
+        unlimited = measure(GUEST_MILLICORES)
+    recordings.keep(_RECORDINGS, program.name, per_second, unlimited, runs)
+    recordings.keep_trace(_RECORDINGS, f"{program.name}-watched", before)
+    return Outcome(
+        program.name,
+        per_second,
+        Run.of(before),
+        advice,
+        from_prometheus,
+        list(map(Run.of, runs)),
+        Run.of(unlimited),
+        crossing(runs) if bracket(runs) else None,
+    )
 
 
 def _millicores(cores: float | None) -> int | None:
@@ -133,7 +158,7 @@ def report(outcomes: list[Outcome]) -> int:
             else None
         )
 
-    targets, of = Targets(), f"of {len(outcomes)}"
+    targets, of = Targets(), f"of {len(HELD_OUT)}"
     for each in outcomes:
         print(
             f"{each.name}: at least {each.smallest_millicores}m",
@@ -146,9 +171,9 @@ def report(outcomes: list[Outcome]) -> int:
         and (excess(each.from_agent, each) or MOST_EXCESS + 1) <= MOST_EXCESS
         for each in outcomes
     )
-    targets.at_least("The plugin's advice is enough, and not lavish", cured, 5 * len(outcomes) / 6, "", of)
+    targets.at_least("The plugin's advice is enough, and not lavish", cured, len(HELD_OUT) - 1, "", of)
     fitting = sum(1 <= (excess(each.from_prometheus, each) or 0) <= MOST_EXCESS for each in outcomes)
-    targets.at_least("The same for the plan from Prometheus", fitting, 5 * len(outcomes) / 6, "", of)
+    targets.at_least("The same for the plan from Prometheus", fitting, len(HELD_OUT) - 1, "", of)
     return targets.exit_status
 
 
@@ -175,7 +200,10 @@ def main(only: tuple[str, ...], folder: Path) -> None:
             }
             with servers.prometheus(folder, {"scrape_configs": [job]}) as prometheus:
                 for each in programs:
-                    files[each].write_bytes(_OUTCOME.dump_json(try_advice(each, prometheus.url, folder)))
+                    try:
+                        files[each].write_bytes(_OUTCOME.dump_json(try_advice(each, prometheus.url, folder)))
+                    except (OSError, SystemExit) as error:
+                        progress(f"{each.name} has no result, and the next run tries it again: {error}")
     outcomes = [_OUTCOME.validate_json(file.read_bytes()) for file in files.values() if file.exists()]
     results.keep("in-pods", list(map(asdict, outcomes)))
     sys.exit(report(outcomes))

@@ -50,6 +50,7 @@ PROGRAMS = [
         19204,
         "prometheus --config.file=/dev/null --storage.tsdb.path=/tmp/prometheus --web.listen-address=:19204",
         Sizes.of("/api/v1/query_range?query=sum(sin(vector(time())))&start=0&end={}&step=1", 20, 150, 800),
+        ready_line="Server is ready",
     ),
     Program(
         "gunicorn",
@@ -119,20 +120,7 @@ PROGRAMS = [
         Sizes.of("/{}", 20, 300, 1500),
         ready_line="booted",
     ),
-]
-
-# Chosen before any of them had run. Once a trace of one is used to change the model, it belongs above.
-HELD_OUT = [
-    Program("lighttpd", "lighttpd,lighttpd-mod-deflate", 19213, "lighttpd -D -f /srv/lighttpd.conf", _PAGES),
     Program("h2o", "h2o", 19214, "h2o -c /srv/h2o.conf", _PAGES),
-    Program(
-        "uwsgi",
-        "uwsgi-core,uwsgi-plugin-python3,python3-flask",
-        19215,
-        "uwsgi-core --plugin python3 --http-socket :19215 --chdir /srv --module shop:app"
-        " --master --processes 2 --disable-logging --die-on-term --add-header Connection:close",
-        Sizes.of("/{}", 20, 200, 1000),
-    ),
     Program(
         "starman",
         "starman",
@@ -140,6 +128,19 @@ HELD_OUT = [
         "starman --port 19216 --workers 3 --disable-keepalive --max-requests 1000000"
         " --preload-app /srv/shop.psgi",
         Sizes.of("/{}", 30, 400, 2000),
+    ),
+]
+
+# Chosen before any of them had run. Once a trace of one is used to change the model, it belongs above.
+HELD_OUT = [
+    Program("lighttpd", "lighttpd,lighttpd-mod-deflate", 19213, "lighttpd -D -f /srv/lighttpd.conf", _PAGES),
+    Program(
+        "uwsgi",
+        "uwsgi-core,uwsgi-plugin-python3,python3-flask",
+        19215,
+        "uwsgi-core --plugin python3 --http-socket :19215 --chdir /srv --module shop:app"
+        " --master --processes 2 --disable-logging --die-on-term --add-header Connection:close",
+        Sizes.of("/{}", 20, 200, 1000),
     ),
     Program(
         "unicorn",
@@ -154,5 +155,19 @@ HELD_OUT = [
         19218,
         "victoria-metrics -storageDataPath=/tmp/victoria -httpListenAddr=:19218 -search.disableCache",
         Sizes.of("/api/v1/query_range?query=sum(sin(vector(time())))&start=1&end={}&step=1", 50, 1000, 6000),
+    ),
+    Program(
+        "waitress",
+        "python3-waitress,python3-flask",
+        19219,
+        "env PYTHONPATH=/srv python3 -m waitress --port=19219 --threads=4 --channel-timeout=3600 shop:app",
+        Sizes.of("/{}", 20, 200, 1000),
+    ),
+    Program(
+        "thin",
+        "thin",
+        19220,
+        "thin start --environment production --rackup /srv/shop.ru --port 19220 --timeout 0",
+        Sizes.of("/{}", 20, 300, 1500),
     ),
 ]

@@ -12,7 +12,7 @@ Ask = Callable[[str], object]
 Connect = Callable[[int], AbstractContextManager[Ask]]
 
 _HOST = "127.0.0.1"
-_PATIENCE_SECONDS = 300
+_PATIENCE_SECONDS = 60
 
 
 @contextmanager

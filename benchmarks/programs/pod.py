@@ -11,13 +11,15 @@ from benchmarks.programs import guest
 from benchmarks.programs.catalog import Program
 from benchmarks.programs.search import GUEST_MILLICORES
 
+_RESIZE_SECONDS = 45
+
 
 @dataclass(frozen=True)
 class InPod:
     program: Program
 
     def await_rollout(self) -> None:
-        kubectl("rollout", "status", f"deployment/{self.program.name}", "--timeout=5m")
+        kubectl("rollout", "status", f"deployment/{self.program.name}", "--timeout=2m")
 
     def set_limit(self, millicores: int | None) -> None:
         """Returns once the kernel has it."""
@@ -26,8 +28,12 @@ class InPod:
         kubectl(
             "patch", "pod", self._pod()["metadata"]["name"], "--subresource=resize", "-p", json.dumps(patch)
         )
-        folder = self.folder()
-        while guest.ssh(f"cat {folder}/cpu.max {folder}/app/cpu.max").split()[::2] != [str(wanted * 100)] * 2:
+        folder, deadline = self.folder(), time.monotonic() + _RESIZE_SECONDS
+        while (quotas := guest.ssh(f"cat {folder}/cpu.max {folder}/app/cpu.max").split()[::2]) != [
+            str(wanted * 100)
+        ] * 2:
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"the quotas are {quotas} after a resize to {wanted}m")
             time.sleep(0.5)
 
     def folder(self) -> str:

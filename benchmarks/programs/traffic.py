@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from queue import SimpleQueue
 from typing import NamedTuple
@@ -29,8 +29,22 @@ _TRIAL_PER_SECOND, _TRIAL_SECONDS = 7.6, 15  # six whole rounds of the mix
 class Measurement:
     millicores: int | None
     usage_cores: float
-    delay_ratio: float
-    p99_ms: float
+    stall_ratio: float
+    latencies_ms: list[float] = field(repr=False)  # in the order of the requests
+    trace: Path = field(repr=False)
+
+    @property
+    def delay_ratio(self) -> float:
+        return delay_ratio(self.stall_ratio, self.usage_cores)
+
+    def __str__(self) -> str:
+        limit = f"{self.millicores}m" if self.millicores else "no limit"
+        delay = f"delay {self.delay_ratio:.3f}, p99 {p99(self.latencies_ms):.0f} ms"
+        return f"{limit}, using {self.usage_cores:.3f}: {delay}"
+
+
+def p99(figures: list[float]) -> float:
+    return sorted(figures)[math.ceil(0.99 * len(figures)) - 1]
 
 
 class _Row(NamedTuple):
@@ -76,10 +90,8 @@ def measure(
             for request, arrival in zip(requests, arrivals, strict=True):
                 time.sleep(max(0, began + arrival - time.monotonic()))
                 answers.append(pool.submit(latency, request, began + arrival))
-        latencies = sorted(answer.result() for answer in answers)
-    usage, stall = _usage_and_stall(trace)
-    p99 = latencies[math.ceil(0.99 * len(latencies)) - 1]
-    return Measurement(millicores, usage, delay_ratio(stall, usage), p99 * 1000)
+        latencies_ms = [1000 * answer.result() for answer in answers]
+    return Measurement(millicores, *_usage_and_stall(trace), latencies_ms, trace)
 
 
 def _mixed(program: Program, count: int) -> list[str]:

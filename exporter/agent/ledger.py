@@ -22,13 +22,13 @@ class _Page:
 class Ledger:
     """Written by the sampler and shown by the reader. It outlives restarts and resizes."""
 
-    __slots__ = ("_changed_at", "_lock", "_pages", "_shown")
+    __slots__ = ("_changed_at", "_lock", "_opened_at", "_pages", "_shown")
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._pages: list[_Page] = []  # the one on show, and at most one that waits to replace it
         self._shown: EvidenceSums | None = None
-        self._changed_at = 0.0
+        self._opened_at = self._changed_at = 0.0
 
     def add(self, latest: Curve, pooled: Curve) -> None:
         """`latest` is of samples that were not added before. `pooled` tells which hinges suit the load."""
@@ -45,17 +45,17 @@ class Ledger:
             page = self._pages[0]
             if self._shown is None:
                 self._open(page, EvidenceSums(), now)
-            elif now - self._changed_at < STILL_SECONDS:
+            elif now - self._opened_at < STILL_SECONDS:
                 pass
             elif page.added.seconds:
                 self._shown, self._changed_at, page.added = self._shown + page.added, now, EvidenceSums()
-            elif len(self._pages) > 1:
+            elif len(self._pages) > 1 and now - self._changed_at >= STILL_SECONDS:
                 del self._pages[0]
                 self._open(self._pages[0], self._shown, now)
             return self._shown
 
     def _open(self, page: _Page, before: EvidenceSums, now: float) -> None:
-        self._changed_at = now
+        self._opened_at = self._changed_at = now
         self._shown = replace(
             before,
             demand_seconds={cores: before.demand_seconds.get(cores, 0.0) for cores in page.hinges},

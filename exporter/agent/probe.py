@@ -21,6 +21,7 @@ LONGEST_SECONDS = 1800
 ABANDONED_SECONDS = 15  # without a fetch. This also bounds the samples that wait for one
 
 _Text = bytes | None
+_Read = Callable[[], _Text]
 _Row = tuple[int | None, ...]
 # The quotas, then the texts: its counters, its cpu.stat.local, the counters above it, and its pressure.
 _Reading = tuple[_Row, _Text, _Text, _Text, _Text]
@@ -59,8 +60,10 @@ class Probe:
         self._lean, self._may_wait = lean, may_wait
         self._period_usec = 100_000
         self._quota_figures: _Row = None, self._period_usec, None
-        self._read_own: Callable[[], _Text] = unreadable
-        self._read_local = self._read_above = self._read_pressure = self._read_own
+        self._read_own: _Read = unreadable
+        self._read_local: _Read = unreadable
+        self._read_above: _Read = unreadable
+        self._read_pressure: _Read = unreadable
         # Most samples differ from the last only in their time, and share its reading.
         self._last: _Reading | None = None
         self._readings: list[_Reading] = []

@@ -107,7 +107,7 @@ class Cgroup:
             return if_garbled
 
     def reader(self, figure: str, parser: Callable[..., object]) -> Callable[[], bytes | None]:
-        """For fast reads of the bare text. It may raise OSError, and holds until the next `read` or `close`."""
+        """For fast reads of the bare text. It may raise OSError, and holds until a `read` or `close`."""
         if self.read(figure, parser) is None:
             return unreadable
         first, *others = reads = self._open[figure]

@@ -22,7 +22,7 @@ from exporter.units import parse_millicores
 ROOT = "/sys/fs/cgroup"
 INTERVAL_SECONDS = 5
 SAMPLER_BUDGET = 0.1
-HEAD_START_SECONDS = 40
+HEAD_START_SECONDS = 55
 
 
 class ReplayHost(Host):

@@ -38,3 +38,12 @@ def test_scrapes_a_minute_apart_miss_nothing_when_the_load_moves_to_other_hinges
     for limit in (3, 4):
         expected = 2 * day.seconds * day.at(limit).stall_ratio / seconds
         assert found.curve().at(limit).stall_ratio == pytest.approx(expected, rel=0.25)
+
+
+def test_after_its_first_minute_a_series_shows_new_samples_at_once():
+    curve, ledger = curve_of(simulate([Requests(1, 5, 4)], 1, 0.04, 10).samples), Ledger()
+    shown = []
+    for now in (0, 70, 75):
+        ledger.add(curve, curve)
+        shown.append(ledger.show(now).seconds / curve.seconds)
+    assert shown == pytest.approx([0, 2, 3])

@@ -23,6 +23,7 @@ from tests.support.cfs_simulator import Requests, simulate
 
 DATA = Path(__file__).parents[1] / "data"
 SAMPLES_PER_TURN = 500
+_BY_SPEED = 0.5  # slower requests need a higher limit, but run on no more CPUs
 
 
 class Run(NamedTuple):
@@ -83,14 +84,14 @@ def without_pressure(samples: list[Sample]) -> list[Sample]:
     return [sample._replace(pressure_some_usec=None) for sample in samples]
 
 
-def real_services() -> dict[str, list[Run]]:
-    """nginx, PostgreSQL and Node.js, without a limit and under three."""
-    truth = json.loads((DATA / "real-services" / "truth.json").read_text())
+def real_services(folder: str = "real-services") -> dict[str, list[Run]]:
+    """Real programs, without a limit and under several."""
+    truth = json.loads((DATA / folder / "truth.json").read_text())
     return {
         name: [
             Run(
                 None if limit == "none" else parse_millicores(limit) / 1000,
-                without_pressure(real_trace(f"{name}-{limit}")),
+                without_pressure(real_trace(f"{name}-{limit}", folder)),
                 run.get("stall_ratio", 0.0),
                 run["added_mean_ms"] / 1000,
                 run["added_p99_ms"] / 1000,
@@ -100,6 +101,29 @@ def real_services() -> dict[str, list[Run]]:
         ]
         for name, service in truth.items()
     }
+
+
+def development_services() -> dict[str, list[Run]]:
+    return real_services() | real_services("more-services")
+
+
+def smallest_measured_limit(runs: list[Run], usage_cores: float) -> float:
+    """For this usage, as the emulator's speed drifts.
+
+    It starts from the run that came nearest to the target. The model gives only the slope from there.
+    """
+    target = Target().delay_ratio
+
+    def delay(run: Run) -> float:
+        return max(1e-4, delay_ratio(run.true_stall_ratio, run.usage_cores or 0))
+
+    near = min((run for run in runs if run.limit_cores), key=lambda run: abs(math.log(delay(run) / target)))
+    curve = curve_of(near.samples)
+    too_low_by = delay(near) / max(1e-4, curve.at(near.limit_cores).delay_ratio)
+    return (
+        curve.smallest_limit(Target(target / too_low_by))
+        * (usage_cores / (near.usage_cores or 1)) ** _BY_SPEED
+    )
 
 
 def simulated(load: list[Requests], cpus: int, limits: tuple[float, ...], seconds: float = 60) -> list[Run]:
@@ -204,8 +228,11 @@ class Comparison:
     def stall_errors(self) -> list[float]:
         return [predicted.stall_ratio - run.true_stall_ratio for predicted, run in self._pairs()]
 
-    def p99_factors(self) -> list[float]:
-        return _factors((each.added_latency_p99_seconds, run.true_added_p99) for each, run in self._pairs())
+    def p99_factors(self, scale: float = 1) -> list[float]:
+        pairs = self._pairs()
+        return _factors(
+            (scale * (each.added_latency_p99_seconds or 0), run.true_added_p99) for each, run in pairs
+        )
 
     def mean_factors(self) -> list[float]:
         return _factors((each.added_latency_mean_seconds, run.true_added_mean) for each, run in self._pairs())
@@ -226,4 +253,6 @@ class Comparison:
 
 def _factors(pairs: Iterable[tuple[float | None, float | None]]) -> list[float]:
     """How far off each prediction is, either way. One that is missing or zero is off without bound."""
-    return [max(found / true, true / found) if found else math.inf for found, true in pairs if true]
+    return [
+        max(found / true, true / found) if found else math.inf for found, true in pairs if true and true > 0
+    ]

@@ -12,6 +12,8 @@ from exporter.analysis.model.curve import Curve, Prediction, between
 # The simulation is scaled to match the stall observed, but little where that is small against this and so
 # mostly the luck of one timer phase.
 _CALIBRATION_DAMPING = 0.1
+# Real programs lose a little more than their simulation. benchmarks/prediction.py fits and checks these.
+STALL_CORRECTION, LATENCY_CORRECTION = 1.1, 1.15
 
 
 class Outcome(NamedTuple):
@@ -72,7 +74,7 @@ class Tally:
     def stall_ratio(self, outcome: Outcome) -> float:
         """Scaling the odds leaves a ratio near 1 alone, where the simulation cannot be far off."""
         seen, simulated = self.observed, self._simulated_ratio(outcome)
-        factor = seen.usage / seen.work if seen.work else 1.0
+        factor = STALL_CORRECTION * (seen.usage / seen.work if seen.work else 1.0)
         if self.today_cores:
             expected = self._simulated_ratio(self.at(self.today_cores))
             # The node may not stay busy, and work that waits for a CPU today may then stall.
@@ -115,13 +117,14 @@ def _latency(outcome: Outcome, work: float) -> tuple[float, float]:
     """The mean and the p99. The latter is of a gamma distribution, as a few delays make a noisy tail."""
     if not outcome.delay:
         return 0.0, 0.0
-    mean = outcome.mean_delay / work
+    mean = LATENCY_CORRECTION * outcome.mean_delay / work
     if outcome.delayed_work <= 0.01 * work:
         return mean, mean
     typical = outcome.delay / outcome.delayed_work
     spread = max(0.0, outcome.squared_delay / outcome.delay / typical - 1) / 9
     deviations = NormalDist().inv_cdf(1 - 0.01 * work / outcome.delayed_work)
-    return mean, max(mean, typical * (1 - spread + deviations * math.sqrt(spread)) ** 3)  # Wilson-Hilferty
+    p99 = typical * (1 - spread + deviations * math.sqrt(spread)) ** 3  # Wilson-Hilferty
+    return mean, max(mean, LATENCY_CORRECTION * p99)
 
 
 def _no_worse_than(lower: Prediction, point: Prediction, usage_cores: float) -> Prediction:
