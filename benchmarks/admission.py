@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import click
 
+from benchmarks.targets import Targets
 from tests.support.lab import FOLDER, Lab
 from tests.support.oracle.batch import Oracle
 from tests.support.oracle.tally import Tally
@@ -60,7 +61,14 @@ def main(clusters: int, first_seed: int, all_at_once: bool, pause: bool) -> None
             print(f"{len(verdicts)} clusters after {time.monotonic() - started:.0f} s", file=sys.stderr)
     tally = Tally(verdicts)
     print_tally(tally)
-    sys.exit(bool(tally.harmed))
+    targets = Targets()
+    targets.at_most("Clusters harmed", len(tally.harmed), 0, "", f"of {clusters}, from seed {first_seed}")
+    counts = {name: len(getattr(tally, name)) for name in ("workloads", "wanting", "withheld", "bounded")}
+    tried = {
+        "withheld, and tried": tally.outcomes(withheld=True),
+        "bounded, and tried": tally.outcomes(withheld=False),
+    }
+    sys.exit(targets.finish("admission", counts | tried))
 
 
 if __name__ == "__main__":

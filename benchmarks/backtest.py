@@ -4,7 +4,7 @@ USAGE is a CSV file, which may be gzipped: a heading, a column for each machine 
 minutes, in cores. An empty cell is no data. Each machine is a workload with one replica, and starts with a
 request that is far too large. From the third week on, each week gets the plan of the two weeks before it.
 
-The rule was chosen on the even-numbered machines of the trace that docs/recommend.md names, so the targets
+The rule was chosen on the even-numbered machines of the trace that docs/accuracy.md names, so the targets
 hold for the odd-numbered ones.
 """
 
@@ -110,7 +110,7 @@ def main(usage: Path) -> None:
     targets.at_most("Cores reserved", ratios["Odd"].cores, 1.06, "times")
     targets.at_most("Use above the request", ratios["Odd"].above, 0.7, "times")
     targets.at_most("Changes", ratios["Odd"].changes, 0.75, "times")
-    sys.exit(targets.exit_status)
+    sys.exit(targets.finish("backtest", {name: each._asdict() for name, each in ratios.items()}))
 
 
 if __name__ == "__main__":

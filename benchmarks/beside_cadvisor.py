@@ -29,7 +29,7 @@ def main() -> int:
         readings = kubectl(*in_pod, stdin=(HERE / "reading.py").read_text())
     targets.beside("A gzip scrape, beside cAdvisor's", *map(float, scrapes.split()), target=0.2)
     targets.beside("A reading, beside bare pread on cgroupfs", *map(float, readings.split()), target=3)
-    return targets.exit_status
+    return targets.finish("beside-cadvisor")
 
 
 if __name__ == "__main__":

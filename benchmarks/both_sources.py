@@ -120,7 +120,7 @@ def compare(folder: Path, *window: str) -> int:
         targets.at_most(f"{what}: apart by more than 5% and 5m", apart, 0, f"of {len(names)}")
     understated = sum(most < stall for stall, most in stalls.values())
     targets.at_most("Stalls above cAdvisor's most", understated, 0, f"of {len(names)}")
-    return targets.exit_status
+    return targets.finish("both-sources")
 
 
 @click.command(help=__doc__)

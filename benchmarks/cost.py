@@ -88,7 +88,7 @@ def main() -> int:
     targets.at_most("Series per container, its pod's included", calm, 20, "series")
     targets.at_most("More while it has a cause", more, 18, "series")
     targets.at_most("More once it has been sampled", evidence, 20, "series")
-    return targets.exit_status
+    return targets.finish("cost")
 
 
 if __name__ == "__main__":

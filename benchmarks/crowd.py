@@ -41,7 +41,7 @@ def main() -> int:
                         slowest = max(seconds_for(agent, path) for path in ("/healthz", "/metrics"))
                     grown = f"memory +{peak_mib(agent.process.pid) - before:.0f} MiB so far"
                     targets.at_most(kind + ", with TLS" * tls, slowest, TIMEOUT_SECONDS, "s", grown)
-    return targets.exit_status
+    return targets.finish("crowd")
 
 
 if __name__ == "__main__":

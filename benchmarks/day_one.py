@@ -101,7 +101,7 @@ def main(containers: int, days: int, runs: int, keep: Path | None, krr_command: 
     if krr_command:
         targets.beside("The day-one plan, beside KRR", medians[DAY_ONE], medians[KRR], target=0.5)
         print(f"Beside KRR without its memory queries: {medians[DAY_ONE] / medians[KRR_CPU]:.2f} times")
-    sys.exit(targets.exit_status)
+    sys.exit(targets.finish("day-one", spent))
 
 
 if __name__ == "__main__":

@@ -5,18 +5,21 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from benchmarks import results
 from benchmarks.targets import Targets
 from exporter.analysis.counters.rates import delay_ratio
 from exporter.analysis.model.curve import Target
+from exporter.analysis.samples.evidence import observe
 from exporter.analysis.samples.sample import Sample
 from tests.support.cfs_simulator import simulate
 from tests.support.services import (
     HARDER_LOADS,
+    IN_PODS,
     Run,
     agents_curve,
     development_services,
     first_advice,
+    real_services,
+    real_trace,
     smallest_limit,
     smallest_measured_limit,
 )
@@ -70,6 +73,13 @@ def recorded(services: dict[str, list[Run]]) -> Iterator[Case]:
                 yield Case(name, run.samples, smallest_measured_limit(runs, usage))
 
 
+def in_pods() -> Iterator[Case]:
+    """The two minutes under the first limit, which had other requests than the runs that give the truth."""
+    for name, runs in real_services(IN_PODS).items():
+        samples = real_trace(f"{name}-watched", IN_PODS)
+        yield Case(name, samples, smallest_measured_limit(runs, observe(samples).usage_cores))
+
+
 def simulations() -> Iterator[Case]:
     for name, (load, cpus, limit) in HARDER_LOADS.items():
         samples = simulate(load, cpus, limit, _SIMULATED_SECONDS).samples
@@ -79,17 +89,17 @@ def simulations() -> Iterator[Case]:
 
 def main() -> int:
     real = {"Programs that the model was developed on": figures(recorded(development_services()))}
+    real["Held-out programs in pods"] = figures(in_pods())
     simulated = {case.name: figures([case], turns_apart=2) for case in simulations()}
     print(f"{'':44}", *Figures._fields)
     for name, each in (real | simulated).items():
         print(f"{name:44}", *(f"{figure:{len(field)}.3g}" for field, figure in each._asdict().items()))
-    results.keep("first-advice", {name: each._asdict() for name, each in (real | simulated).items()})
     targets = Targets()
     for name, each in real.items():
         targets.at_most("Too low", each.too_low / each.estimates, 0.05, "", name)
         targets.at_most("Over the smallest sufficient limit", each.median_excess, 1.4, "times")
         targets.at_least("The range holds it", each.in_range / each.estimates, 0.9, "")
-    return targets.exit_status
+    return targets.finish("first-advice", {name: each._asdict() for name, each in (real | simulated).items()})
 
 
 if __name__ == "__main__":

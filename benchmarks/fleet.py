@@ -40,6 +40,10 @@ class Cost(NamedTuple):
     command_mib: float  # its largest resident size
     output: bytes
 
+    @property
+    def figures(self) -> dict[str, object]:
+        return {name: value for name, value in self._asdict().items() if name != "output"}
+
 
 class Store(NamedTuple):
     url: str

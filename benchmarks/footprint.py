@@ -110,7 +110,7 @@ def main() -> int:
     targets.at_most(
         "CPU at 2,500 containers, beside 250", large.millicores / calm.millicores, 10.5, "times", detail
     )
-    return targets.exit_status
+    return targets.finish("footprint")
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from pathlib import Path
 import click
 from pydantic import TypeAdapter
 
-from benchmarks import lab_node, results
+from benchmarks import lab_node
 from benchmarks.lab_node import NAMESPACE, ROOT, Json, progress, run
 from benchmarks.programs import guest, pod, recordings, traffic
 from benchmarks.programs.catalog import HELD_OUT, Program
@@ -174,7 +174,7 @@ def report(outcomes: list[Outcome]) -> int:
     targets.at_least("The plugin's advice is enough, and not lavish", cured, len(HELD_OUT) - 1, "", of)
     fitting = sum(1 <= (excess(each.from_prometheus, each) or 0) <= MOST_EXCESS for each in outcomes)
     targets.at_least("The same for the plan from Prometheus", fitting, len(HELD_OUT) - 1, "", of)
-    return targets.exit_status
+    return targets.finish("in-pods", list(map(asdict, outcomes)))
 
 
 @click.command(help=__doc__)
@@ -205,7 +205,6 @@ def main(only: tuple[str, ...], folder: Path) -> None:
                     except (OSError, SystemExit) as error:
                         progress(f"{each.name} has no result, and the next run tries it again: {error}")
     outcomes = [_OUTCOME.validate_json(file.read_bytes()) for file in files.values() if file.exists()]
-    results.keep("in-pods", list(map(asdict, outcomes)))
     sys.exit(report(outcomes))
 
 

@@ -132,7 +132,7 @@ def main(agent_url: str | None, seconds: int) -> None:
         "A second run changes:",
         [each["workload"] for each in again["workloads"] if each["changed"]] or "nothing",
     )
-    sys.exit(targets.exit_status)
+    sys.exit(targets.finish("plan-loop"))
 
 
 if __name__ == "__main__":

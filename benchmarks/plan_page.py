@@ -1,4 +1,4 @@
-"""How long Chromium takes to open, filter and sort a plan's page of 2,000 workloads, each with its pictures."""
+"""How long Chromium takes to open, filter and sort a plan's page of 2,000 workloads."""
 
 import statistics
 import sys
@@ -9,7 +9,6 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, sync_playwright
 
-from benchmarks import results
 from benchmarks.targets import Targets
 from tests.support import plans
 from tests.support.browser import DESKTOP, launch
@@ -43,11 +42,10 @@ def main() -> int:
         browser = launch(playwright)
         rounds = [visit(browser, file) for _ in range(_ROUNDS)]
     medians = {step: statistics.median(each[step] for each in rounds) for step in rounds[0]}
-    results.keep("plan-page", {"workloads": _WORKLOADS, "characters": size, "seconds": medians})
     targets = Targets()
     for step, seconds in medians.items():
         targets.at_most(f"To {step} it", seconds, 2, "s")
-    return targets.exit_status
+    return targets.finish("plan-page", {"workloads": _WORKLOADS, "characters": size})
 
 
 if __name__ == "__main__":

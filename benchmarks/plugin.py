@@ -117,4 +117,4 @@ if __name__ == "__main__":
     targets = Targets()
     explain(targets)
     top(targets)
-    sys.exit(targets.exit_status)
+    sys.exit(targets.finish("plugin"))

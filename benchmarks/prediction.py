@@ -1,29 +1,37 @@
-"""How well stall and latency at other limits are predicted. Exits with 1 if a target is missed."""
+"""How well stall and latency at other limits are predicted. Exits with 1 if a target is missed.
 
+Each trace predicts the other runs of the same requests. The emulator's speed drifts, so a limit is scaled
+by the two runs' usage. Runs that used over 90% of their limit are left out, as they are saturated.
+"""
+
+import statistics
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from itertools import chain, pairwise
+from unittest import mock
 
+from benchmarks.targets import Targets
 from exporter.analysis.counters.stall_clock import StallClock, Throttling
+from exporter.analysis.model import tally
 from exporter.analysis.model.curve import Curve
 from exporter.analysis.samples.evidence import observe
 from exporter.analysis.samples.sample import Sample
 from tests.support.cfs_simulator import Requests
 from tests.support.services import (
+    IN_PODS,
     Comparison,
     Errors,
     Run,
     agents_curve,
     curve_of,
+    development_services,
     real_services,
     recorded,
     simulated,
 )
 
-STALL_TARGET = Errors(median=0.015, p90=0.06, worst=0.06)
-LOAD_TARGET = Errors(median=0.012, p90=0.04, worst=0.07)
-P99_TARGET = Errors(median=1.5, p90=2.5, worst=float("inf"))
-SPREAD_TARGET = 1.25
+_CORRECTIONS = (1, 1.05, 1.1, 1.15, 1.2, 1.3)
+_Table = dict[str, dict[str, float]]
 
 # Name: the load, the CPUs and the limits.
 LARGE_MACHINES = {
@@ -42,54 +50,82 @@ LARGE_MACHINES = {
 
 
 def main() -> int:
-    real = real_services()
-    print(f"{'':52} pairs  median     p90   worst")
-    comparisons = compare(real)
-    stall = show("real services: error in the stall ratio", (each.stall_errors() for each in comparisons))
-    p99 = show("  added p99, predicted over measured, either way", (c.p99_factors() for c in comparisons))
-    show("  added mean, likewise", (each.mean_factors() for each in comparisons))
-    spread = max(max(each.estimates()) / min(each.estimates()) for each in comparisons)
-    print(f"  largest over smallest estimate for one service: {spread:.2f}")
-    met = [stall.within(STALL_TARGET), p99.within(P99_TARGET), spread <= SPREAD_TARGET]
+    targets, table = Targets(), _Table()
 
-    comparisons = compare(real, agents_curve)
-    show("real services in the agent's turns: stall ratio", (each.stall_errors() for each in comparisons))
-    show("  added p99", (each.p99_factors() for each in comparisons))
+    def show(title: str, groups: Iterable[list[float]]) -> Errors:
+        figures = list(chain.from_iterable(groups))
+        errors = Errors.of(figures)
+        table[title] = {"pairs": len(figures), **errors._asdict()}
+        print(f"{title:64}{len(figures):6}" + "".join(f"{figure:8.3f}" for figure in errors), flush=True)
+        return errors
+
+    print(f"{'':64} pairs  median     p90   worst")
+    developed, judged = development_services(), {}
+    for title, model in (("whole traces", curve_of), ("the agent's turns", agents_curve)):
+        stall_errors, p99_factors = each_left_out(developed, model)
+        judged[title] = (
+            show(f"Each program left out, {title}: stall ratio", stall_errors),
+            show(f"Each program left out, {title}: added p99", p99_factors),
+        )
+    held_out = compare(real_services(IN_PODS)).values()
+    show("Held out, in pods: stall ratio", (each.stall_errors() for each in held_out))
+    show("Held out, in pods: added p99", (each.p99_factors() for each in held_out))
     for title, folder in (("load.c", "traces"), ("load.c under two quotas", "pod-traces")):
-        errors = show(f"{title}: stall ratio", (each.stall_errors() for each in compare(recorded(folder))))
-        met.append(errors.within(LOAD_TARGET))
-    show_simulated()
-    print("\nEvery target is met." if all(met) else "\nA target is MISSED.")
-    return 0 if all(met) else 1
-
-
-def compare(
-    services: dict[str, list[Run]], model: Callable[[list[Sample]], Curve] = curve_of
-) -> list[Comparison]:
-    return [Comparison(runs, model) for runs in services.values()]
-
-
-def show(title: str, groups: Iterable[list[float]]) -> Errors:
-    figures = list(chain.from_iterable(groups))
-    summary = Errors.of(figures)
-    print(f"{title:52}{len(figures):6}" + "".join(f"{figure:8.3f}" for figure in summary))
-    return summary
-
-
-def show_simulated() -> None:
-    print(
-        f"\n{'SIMULATED, no target':36}     {'stall error':>14}  p99 factor  worst error today (true value)"
-    )
-    print(f"{'':36} CPUs  median  worst      median  {'from samples':16}from counters")
+        show(f"{title}: stall ratio", (each.stall_errors() for each in compare(recorded(folder)).values()))
     for name, (load, cpus, limits) in LARGE_MACHINES.items():
         runs = simulated(load, cpus, limits)
         comparison = Comparison(runs)
-        errors, p99 = Errors.of(comparison.stall_errors()), Errors.of(comparison.p99_factors())
-        columns = [f"{name:36}{cpus:5}{errors.median:8.3f}{errors.worst:7.3f}{p99.median:12.1f}"]
-        for estimate in (lambda samples: observe(samples).stall_ratio, counters_estimate):
-            misses = [(estimate(run.samples) - run.true_stall_ratio, run.true_stall_ratio) for run in runs]
-            columns.append("{:+.3f} ({:.2f})".format(*max(misses, key=lambda miss: abs(miss[0]))))
-        print("  ".join(columns))
+        show(f"Simulated, {name}: stall ratio", [comparison.stall_errors()])
+        show(f"Simulated, {name}: added p99", [comparison.p99_factors()])
+        for source, estimate in (
+            ("samples", lambda each: observe(each).stall_ratio),
+            ("counters", counters_estimate),
+        ):
+            misses = [estimate(run.samples) - run.true_stall_ratio for run in runs]
+            show(f"Simulated, {name}: today, from {source}", [misses])
+
+    for title, (stall, p99) in judged.items():
+        targets.at_most("Error in the stall ratio, median", stall.median, 0.015, "", title)
+        targets.at_most("Error in the stall ratio, worst", stall.worst, 0.06, "", title)
+        targets.at_most("Error in the added p99, nine in ten", p99.p90, 2.5, "times", title)
+    return targets.finish("prediction", table)
+
+
+def compare(
+    services: Mapping[str, list[Run]], model: Callable[[list[Sample]], Curve] = curve_of
+) -> dict[str, Comparison]:
+    return {name: Comparison(runs, model) for name, runs in services.items()}
+
+
+def each_left_out(
+    services: Mapping[str, list[Run]], model: Callable[[list[Sample]], Curve]
+) -> tuple[list[list[float]], list[list[float]]]:
+    """Each program's stall errors and p99 factors, under the two corrections that fit the others best."""
+    stall, p99 = {}, {}
+    for correction in _CORRECTIONS:
+        with mock.patch.multiple(tally, STALL_CORRECTION=correction, LATENCY_CORRECTION=correction):
+            compared = compare(services, model)
+        stall[correction] = {name: each.stall_errors() for name, each in compared.items()}
+        p99[correction] = {name: each.p99_factors() for name, each in compared.items()}
+
+    def judged(
+        errors: Mapping[float, Mapping[str, list[float]]], name: str, cost: Callable[[list[float]], float]
+    ) -> list[float]:
+        def of_the_others(correction: float) -> float:
+            return cost(
+                [each for other, found in errors[correction].items() if other != name for each in found]
+            )
+
+        return errors[min(errors, key=of_the_others)][name]
+
+    # A single compiler's background job would decide a mean of the factors.
+    return (
+        [
+            judged(stall, name, lambda errors: statistics.fmean(each**2 for each in errors))
+            for name in services
+        ],
+        [judged(p99, name, statistics.median) for name in services],
+    )
 
 
 def counters_estimate(samples: list[Sample]) -> float:

@@ -59,19 +59,22 @@ def _check(cost: Cost, containers: int) -> None:
     "--beside", type=Path, help="A checkout of another version, to measure the week's plan with too."
 )
 def main(week: int, many: int, runs: int, keep: Path | None, beside: Path | None) -> None:
-    targets = Targets()
+    targets, costs = Targets(), {}
     if week:
         cost = measure(week, WEEK, runs, keep, beside)
+        costs[f"{week} containers for a week"] = cost.figures
         theirs, ours = (each * LARGE / week / 60 for each in (cost.prometheus_seconds, cost.command_seconds))
         print(
             f"Calculated for {LARGE:,}: {theirs:.0f} min of Prometheus's CPU, {ours:.0f} min of the command's"
         )
         targets.at_most("The command's memory for a week", cost.command_mib, 300, "MiB")
     if many:
-        half, whole = (measure(count, 720, 1, keep).command_mib for count in (many // 2, many))
+        measured = {count: measure(count, 720, 1, keep) for count in (many // 2, many)}
+        costs |= {f"{count} containers for 12 minutes": each.figures for count, each in measured.items()}
+        half, whole = (each.command_mib for each in measured.values())
         calculated = whole + max(0, whole - half) * (LARGE - many) / (many / 2)
         targets.at_most(f"Calculated memory for {LARGE:,} containers", calculated, 300, "MiB")
-    sys.exit(targets.exit_status)
+    sys.exit(targets.finish("recommend", costs))
 
 
 if __name__ == "__main__":

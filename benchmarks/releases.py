@@ -134,7 +134,7 @@ def main(releases: int) -> None:
     targets = Targets()
     few, many = (judged(count, targets) for count in (releases, 10 * releases))
     targets.beside(f"{10 * releases} releases, beside {releases}", many.seconds, few.seconds, target=12)
-    sys.exit(targets.exit_status)
+    sys.exit(targets.finish("releases"))
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ def main(containers: int, minutes: int) -> None:
     )
     targets.beside("Ten times the containers", large.prometheus_seconds, small.prometheus_seconds, target=12)
     targets.at_most("The command's memory", large.command_mib, 300, "MiB")
-    sys.exit(targets.exit_status)
+    sys.exit(targets.finish("report", {containers // 10: small.figures, containers: large.figures}))
 
 
 if __name__ == "__main__":

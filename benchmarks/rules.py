@@ -177,7 +177,7 @@ def main(rules: Path) -> None:
     targets.beside("Each workload stalled in one pod, beside none", one_each, healthy, target=1.5)
     targets.beside("Each workload stalled in all pods, beside none", all_pods, healthy, target=1.5)
     targets.beside("Those stalled pods, beside a tenth of them", all_pods, tenth, target=12)
-    sys.exit(targets.exit_status)
+    sys.exit(targets.finish("rules"))
 
 
 if __name__ == "__main__":

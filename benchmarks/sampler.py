@@ -12,7 +12,6 @@ import time
 from itertools import cycle
 from pathlib import Path
 
-from benchmarks import results
 from benchmarks.targets import Targets
 from exporter.agent.host import CpuTimes
 from exporter.agent.probe import SAMPLE_SECONDS
@@ -105,8 +104,7 @@ def main() -> int:
     for title, busy_share in (("On a node with free CPUs", 0.4), ("On a busy node, with pressure", 0.9)):
         print(title)
         figures[title] = measure(busy_share, targets)
-    results.keep("sampler", figures)
-    return targets.exit_status
+    return targets.finish("sampler", figures)
 
 
 def measure(busy_share: float, targets: Targets) -> dict[str, float]:

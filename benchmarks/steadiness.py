@@ -84,7 +84,7 @@ def main() -> int:
         changes = sum(before != after for before, after in pairwise(advice))
         detail = f"{min(advice):g} to {max(advice):g} cores, {changes} changes"
         targets.at_most(name, 100 * farthest, 15, "% off", detail)
-    return targets.exit_status
+    return targets.finish("steadiness-on-the-lab" if names is ON_THE_LAB else "steadiness")
 
 
 if __name__ == "__main__":

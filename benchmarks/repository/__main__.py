@@ -34,7 +34,7 @@ def main(checkout: Path, entry: tuple[str, ...], origin: str | None, file: Path 
     result.show(targets)
     if file:
         result.merge_into(file, key)
-    sys.exit(targets.exit_status)
+    sys.exit(targets.finish(None))
 
 
 if __name__ == "__main__":

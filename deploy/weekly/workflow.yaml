@@ -1,4 +1,4 @@
-# Copy this to .github/workflows/ in the repository of your manifests. See docs/weekly.md.
+# Copy this to .github/workflows/ in the repository of your manifests. See docs/git.md.
 name: CPU plan
 
 on:

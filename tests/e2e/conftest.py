@@ -9,9 +9,9 @@ import pytest
 import yaml
 
 from tests.deploy import chart
-from tests.e2e.laptop import Laptop
 from tests.e2e.release import PATIENCE, VALUES, WORKLOADS, Release
 from tests.support import prometheus as servers
+from tests.support.laptop import Laptop
 from tests.support.waiting import eventually
 
 

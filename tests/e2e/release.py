@@ -11,11 +11,11 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.deploy.chart import CHART, PLAIN, discovered
 from tests.support.lab import ROOT
+from tests.support.laptop import PATIENCE
 from tests.support.prometheus import fetch, free_address
 from tests.support.waiting import eventually
 
 NAME = NAMESPACE = "throttlescope"
-PATIENCE = 420  # seconds; the node is emulated
 WORKLOADS = ROOT / "lab" / "workloads.yaml"
 VALUES = {
     "image": {"repository": "docker.io/lab/throttlescope", "tag": "dev", "pullPolicy": "Never"},

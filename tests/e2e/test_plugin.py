@@ -10,9 +10,9 @@ import yaml
 
 from tests.deploy import chart
 from tests.e2e import prometheus_pod as monitoring
-from tests.e2e.laptop import Laptop
 from tests.e2e.release import NAMESPACE, PATIENCE
 from tests.support.lab import Namespace
+from tests.support.laptop import Laptop
 from tests.support.objects import limit_range
 from tests.support.pods import resources
 from tests.support.waiting import eventually, eventually_passes

@@ -1,17 +1,14 @@
 """The plugin as a process, against the real agent of the demo."""
 
-import gzip
-import json
 import os
 import signal
 import subprocess
-from importlib import resources
 
 import pytest
 
 from exporter.trace.reading import read_trace
 from exporter.units import format_cores
-from tests.support.cluster import agent_pod
+from tests.support.demo import put_demos_node
 from tests.support.plugin import COMMAND
 from tests.support.waiting import eventually
 
@@ -20,12 +17,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(autouse=True)
 def _the_demos_node(cluster, demo):
-    recording = json.loads(gzip.decompress((resources.files("exporter.demo") / "node.json.gz").read_bytes()))
-    cluster.put(
-        *(pod | {"kind": "Pod", "spec": pod["spec"] | {"nodeName": "replay"}} for pod in recording["pods"])
-    )
-    cluster.put(agent_pod("replay"))
-    cluster.ports["agent-replay"] = int(demo.url.rpartition(":")[2])
+    put_demos_node(cluster, demo)
 
 
 def test_a_workload_gets_its_fix(kubectl_throttlescope):

@@ -22,6 +22,7 @@ from exporter.units import parse_millicores
 from tests.support.cfs_simulator import Requests, simulate
 
 DATA = Path(__file__).parents[1] / "data"
+IN_PODS = "services-in-pods"
 SAMPLES_PER_TURN = 500
 _BY_SPEED = 0.5  # slower requests need a higher limit, but run on no more CPUs
 
@@ -228,14 +229,8 @@ class Comparison:
     def stall_errors(self) -> list[float]:
         return [predicted.stall_ratio - run.true_stall_ratio for predicted, run in self._pairs()]
 
-    def p99_factors(self, scale: float = 1) -> list[float]:
-        pairs = self._pairs()
-        return _factors(
-            (scale * (each.added_latency_p99_seconds or 0), run.true_added_p99) for each, run in pairs
-        )
-
-    def mean_factors(self) -> list[float]:
-        return _factors((each.added_latency_mean_seconds, run.true_added_mean) for each, run in self._pairs())
+    def p99_factors(self) -> list[float]:
+        return _factors((each.added_latency_p99_seconds, run.true_added_p99) for each, run in self._pairs())
 
     def estimates(self) -> list[float]:
         advice = (curve.recommend(Target()) for _, curve in self._curves)

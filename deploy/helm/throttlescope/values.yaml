@@ -191,7 +191,7 @@ service:
 
 rbac:
   create: true
-# Roles for the people who use `kubectl throttlescope`. See docs/plugin.md.
+# Roles for the people who use `kubectl throttlescope`. See docs/security.md.
 userRoles:
   create: false
   # Who gets them, as in a RoleBinding. Without subjects, the roles are left for you to bind.

@@ -5,17 +5,20 @@ import shlex
 import subprocess
 from contextlib import contextmanager
 
-from tests.e2e.release import PATIENCE
+from tests.support import agent
 from tests.support.lab import ROOT
 from tests.support.plugin import COMMAND, Done
 
+PATIENCE = 420  # seconds; the lab's node is emulated
+
 
 class Laptop:
-    """A shell with the plugin on its PATH."""
+    """A shell with the command and the plugin on its PATH."""
 
     def __init__(self, folder, kubeconfig):
-        (folder / "kubectl-throttlescope").write_text(f'#!/bin/sh\nexec {shlex.join(COMMAND)} "$@"\n')
-        (folder / "kubectl-throttlescope").chmod(0o755)
+        for name, command in (("throttlescope", agent.COMMAND), ("kubectl-throttlescope", COMMAND)):
+            (folder / name).write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+            (folder / name).chmod(0o755)
         path = os.pathsep.join([str(folder), os.environ["PATH"]])
         self._env = os.environ | {"KUBECONFIG": str(kubeconfig), "PATH": path, "PYTHONPATH": str(ROOT)}
 
