@@ -25,10 +25,11 @@ from benchmarks.targets import Targets
 from tests.support import prometheus as servers
 
 _FIRST_MILLICORES = 250
-_WATCHED_SECONDS = 130  # the evidence counters lag by a minute
+_WATCHED_SECONDS = 140  # the evidence counters lag by a minute
 _JUDGED_SECONDS = 45
 _WATCHED_SEED, _JUDGED_SEED = 200, 100
 _MOST_RUNS = 4
+_MOST_DRIFT = 1.25
 _RECORDINGS = ROOT / "tests/data/services-in-pods"
 
 
@@ -128,9 +129,15 @@ def try_advice(program: Program, url: str, folder: Path) -> Outcome:
             run("bash", "-o", "pipefail", "-c", each["command"])
         running.await_rollout()
         traffic.warm_up(program)
-        runs = [measure(advice.millicores)]
+
+        def judge(millicores: int) -> Measurement:
+            """The same work takes the same CPU time, unless the emulator's speed has changed."""
+            usages = (first := measure(millicores)).usage_cores, before.usage_cores
+            return first if max(usages) < _MOST_DRIFT * min(usages) else measure(millicores)
+
+        runs = [judge(advice.millicores)]
         while len(runs) < _MOST_RUNS and not bracket(runs):
-            runs.append(measure(round(crossing(runs), -1)))
+            runs.append(judge(round(crossing(runs), -1)))
         unlimited = measure(GUEST_MILLICORES)
     recordings.keep(_RECORDINGS, program.name, per_second, unlimited, runs)
     recordings.keep_trace(_RECORDINGS, f"{program.name}-watched", before)

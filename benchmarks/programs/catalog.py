@@ -133,7 +133,13 @@ PROGRAMS = [
 
 # Chosen before any of them had run. Once a trace of one is used to change the model, it belongs above.
 HELD_OUT = [
-    Program("lighttpd", "lighttpd,lighttpd-mod-deflate", 19213, "lighttpd -D -f /srv/lighttpd.conf", _PAGES),
+    Program(
+        "lighttpd",
+        "lighttpd,lighttpd-mod-deflate",
+        19213,
+        "/usr/sbin/lighttpd -D -f /srv/lighttpd.conf",
+        _PAGES,
+    ),
     Program(
         "uwsgi",
         "uwsgi-core,uwsgi-plugin-python3,python3-flask",

@@ -47,12 +47,10 @@ def busy_time(
 ) -> BusyTime | None:
     """From the slices that end by `until`. Gauges count only for the time before there were counters."""
     sums = {end: each for end, each in evidence.sums.items() if end <= until}
-    fine = _of_sums(sums, aim.target, cpus)
-    # The counters lag, so at first an agent's gauges rest on more samples than they do.
-    is_enough = fine and fine.recommendation.state != "insufficient"
-    counted_from = min(sums) if is_enough else math.inf
+    counted_from = min(sums, default=math.inf)
     gauges = {end: each for end, each in evidence.gauges.items() if end <= until and end < counted_from}
-    if is_enough:  # the gauges show a few minutes before the counters first grow
+    fine = _of_sums(sums, aim.target, cpus)
+    if fine:  # the gauges show a few minutes before the counters first grow
         gauges.pop(max(gauges, default=0), None)
     coarse = _of_gauges(gauges, aim, usage_cores, evidence.is_of_start_up)
     if fine and coarse and _AS_BUSY * _need(coarse.recommendation) > _need(fine.recommendation):

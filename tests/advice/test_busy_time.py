@@ -53,8 +53,3 @@ def test_a_peak_from_before_the_agents_upgrade_still_counts():
 def test_a_gauge_holds_only_for_the_target_that_it_was_made_for(target, agents, expected):
     gauge = GaugedAdvice(3600, "estimate", 0.9, 0.5, {1: 0.2, 2: 0.02, 4: 0})
     assert needs(gauges=[gauge], target=target, agents=agents) == expected
-
-
-def test_the_agents_own_advice_stands_in_while_the_counters_have_too_few_samples():
-    evidence = LimitEvidence({0: wanting(2, seconds=5)}, {0: GaugedAdvice(60, "estimate", 0.9)})
-    assert busy_time(evidence, Aim(DEFAULT, DEFAULT), 0.1, None).recommendation[:2] == ("estimate", 0.9)

@@ -47,3 +47,15 @@ def test_after_its_first_minute_a_series_shows_new_samples_at_once():
         ledger.add(curve, curve)
         shown.append(ledger.show(now).seconds / curve.seconds)
     assert shown == pytest.approx([0, 2, 3])
+
+
+def test_first_hinges_that_turn_out_too_low_do_not_hold_the_samples_back_for_minutes():
+    small, large = (
+        curve_of(simulate([load], 8, limit, 10).samples)
+        for load, limit in ((Requests(1, 5, 4), 0.04), (Requests(8, 40, 6), 3))
+    )
+    ledger = Ledger()
+    for now, curve in ((0, small), (20, large)):
+        ledger.add(curve, curve)
+        assert not ledger.show(now).seconds
+    assert ledger.show(90).seconds == pytest.approx(small.seconds + large.seconds)
