@@ -36,7 +36,8 @@ def restore(
     for workload in filter(lambda each: each.name in earlier, workloads):
         today, room = workload.pod.amounts, rooms[workload.name.cluster]
         wanted = today | dict(earlier[workload.name])
-        obstacles = tuple(check(workload, wanted, room))
+        # An HPA's target goes back to about what it was, whether or not a plan would choose that.
+        obstacles = tuple(each for each in check(workload, wanted, room) if each.objection != "target_range")
         wants = {name: want(workload, name) for name in today}
         changes[workload.name] = _change(
             workload, Fit(wanted, wants, today if obstacles else wanted, obstacles), room
@@ -55,8 +56,10 @@ def _of_cluster(
 
 def _rank(change: Change) -> tuple[int, bool, bool, float, float, WorkloadName]:
     loads = () if change.workload.is_gone else change.workload.loads.values()
+    unsized = change.workload.sandbox_load
+    at_stake = sum(each.seconds_at_stake for each in change.sizings.values())
     return (
-        -round(sum(each.seconds_at_stake for each in change.sizings.values())),
+        -round(at_stake + (unsized.lost_seconds if unsized and unsized.misses_target else 0)),
         not any(load.waits for load in loads),
         not change.resizes,
         -abs(change.growth_cores),

@@ -18,12 +18,14 @@ class Basis(NamedTuple):
     history_seconds: int
     clusters: Sequence[str]  # as the series name them
     context: str | None  # of the kubeconfig
+    kubectl: Sequence[str]  # the command that reaches the cluster, or empty
     unread: Mapping[
         str, str
     ]  # a sentence for what was not read from the cluster, and the kind that it is about
     namespace: str | None = None
     selector: Mapping[str, str] = {}
     is_partial: bool = False  # some pods have no figures
+    sees_waits: bool = True  # for a free CPU, everywhere
 
 
 class Plan(NamedTuple):

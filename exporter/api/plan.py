@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, get_args
 
-from exporter.advice.change import LimitReason, RequestReason
+from exporter.advice.change import LimitReason, RequestReason, Skipped
 from exporter.advice.review import Outcome
 from exporter.advice.totals import PlanTotals
-from exporter.analysis.counters.cause import Cause
+from exporter.analysis.counters.cause import NOTICEABLE_STALL_RATIO, Cause
 from exporter.api.document import Document
 from exporter.api.report import LastChange
 from exporter.workload.policy import LimitPolicy
@@ -83,7 +83,19 @@ class PlannedContainer:
 
     @property
     def loses_time(self) -> bool:
-        return (self.misses_target or self.cause != "none") and self.limit_reason != "not_running"
+        """By more than a moment of the window."""
+        is_stalled = (self.misses_target or self.cause != "none") and (
+            self.stall_ratio or 0
+        ) >= NOTICEABLE_STALL_RATIO
+        return is_stalled or self.cause == "contention"
+
+    @property
+    def is_unmeasured(self) -> bool:
+        return self.stall_ratio is None and self.most_stall_ratio is None
+
+    @property
+    def is_skipped(self) -> bool:
+        return self.limit_reason in get_args(Skipped)
 
 
 @dataclass(frozen=True, slots=True)
@@ -173,6 +185,8 @@ class PlannedWorkload:
     """In the currency of --core-price, and negative for a cost."""
     containers: tuple[PlannedContainer, ...]
     pod_level: PlannedContainer | None
+    sandbox: PlannedContainer | None
+    """The figures of a whole pod whose containers its node does not show. It is never changed."""
     autoscalers: tuple[PlannedAutoscaler, ...]
     obstacles: tuple[str, ...]
     """What kept the plan from going further."""
@@ -187,6 +201,11 @@ class PlannedWorkload:
     @property
     def freed_cores(self) -> float:
         return round(self.reserved_cores - self.recommended_reserved_cores, 3)
+
+    @property
+    def running(self) -> list[PlannedContainer]:
+        parts = *self.sizings, *filter(None, [self.sandbox])
+        return [each for each in parts if each.limit_reason != "not_running"]
 
     def name_of(self, container: str | None) -> str:
         if len(self.sizings) == 1:
@@ -223,11 +242,15 @@ class PlanDocument(Document):
     end: float
     """Unix time."""
     clusters: tuple[str, ...]
-    """As the series name them, or else as the kubeconfig's context does. Empty if neither has a name."""
+    """As the series name them. A cluster without the label has an empty name."""
+    context: str | None
+    """Of the kubeconfig."""
     selection: str | None
     """What --namespace and --selector chose."""
     is_partial: bool
     """Some pods have no figures. The warnings say which."""
+    sees_waits: bool
+    """False if a node has no agent or no PSI, so that a wait for a free CPU can go unseen."""
     rules: PlanRules
     totals: PlanTotals
     warnings: tuple[str, ...]

@@ -115,6 +115,7 @@ def recommend(source: history.HistoryOptions, chosen: PlanOptions) -> None:
     from exporter.answers.plan import make_plan
     from exporter.gitops import delivery, files, transaction
     from exporter.gitops.rewrite import Rewrite
+    from exporter.kube.kubeconfig import default_kubeconfig
     from exporter.render.plan.document import document
     from exporter.render.terminal import console
 
@@ -125,8 +126,10 @@ def recommend(source: history.HistoryOptions, chosen: PlanOptions) -> None:
     reader.charts = {} if chosen.layout == "html" else None
     if edits_files:
         fleet.require_one_cluster("manifests are written for one")
+    # A plan is for other people too, whose default kubeconfig is in another place.
+    kubeconfig = None if source.kubeconfig == default_kubeconfig() else source.kubeconfig
     with console.counting("Reading workloads", len(fleet.names)) as advance:
-        plan = make_plan(reader, chosen.core_price, advance)
+        plan = make_plan(reader, chosen.core_price, kubeconfig, advance)
     changes, warnings = plan.changes, plan.warnings
 
     rewrite = Rewrite()

@@ -11,6 +11,7 @@ from exporter.history.described import pod_of
 from exporter.history.pooled import STEP_SECONDS, Steps
 from exporter.history.usage_chart import UsageCharts, charts
 from exporter.history.workloads import Judged
+from exporter.render.commands import kubectl_command
 from exporter.render.plan.document import document
 from exporter.render.plan.page import POLICY, page
 from exporter.web.app import Response, Route
@@ -42,5 +43,8 @@ def made_up_plan(policy: Policy) -> tuple[Plan, UsageCharts]:
         pod = described(pod_of(history.name, history.newest()), around)
         judged.append(Judged.of(history, pod, usage, around, policy, policy.target, steps))
         pictures |= charts(history, usage)
-    basis = Basis(policy, _CORE_PRICE, steps, _WINDOW_SECONDS, [cluster.NAME], cluster.NAME, unread={})
+    kubectl = kubectl_command(None, cluster.NAME)
+    basis = Basis(
+        policy, _CORE_PRICE, steps, _WINDOW_SECONDS, [cluster.NAME], cluster.NAME, kubectl, unread={}
+    )
     return plan_for(*reviewed(judged), cluster.nodes(), basis), pictures

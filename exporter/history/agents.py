@@ -33,6 +33,12 @@ def read_target(scope: Scope) -> Target:
     )
 
 
+def read_nodes_without_psi(scope: Scope) -> set[NodeName]:
+    """Their agents cannot see a wait for a free CPU."""
+    label, series = scope.selection.cluster_label, scope.series("node_info", 'psi="false"')
+    return {(labels.get(label, ""), labels.get("node", "")) for labels, _ in scope.query(series)}
+
+
 def read_nodes(scope: Scope) -> list[Node]:
     """Those that were there at the window's end."""
     label = scope.selection.cluster_label

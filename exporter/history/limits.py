@@ -24,6 +24,8 @@ class LimitHistory:
     today: UnderOneSetting  # since the limit was last changed
     review: Review | None  # of the last change in the window
     predicted: Prediction | None  # for that change, from the samples before it
+    # The limit's own last change and its prediction, where a new request came after it.
+    of_limit: tuple[Review, Prediction | None] | None = None
 
 
 def judge(
@@ -64,7 +66,7 @@ class _Judging:
 
     def limit(self, name: str | None, replicas: Collection[CgroupHistory], setting: Setting) -> LimitHistory:
         causes = [count for each in replicas for count in each.causes]
-        whole = UnderOneSetting.of(setting, (s for each in replicas for s in each.stretches), causes)
+        whole = UnderOneSetting.of(setting, [s for each in replicas for s in each.stretches], causes)
         of_limit, last_change = review(replicas, setting, of_limit=True), review(replicas, setting)
         today = of_limit.after if of_limit else whole
         # Once it has its new request, an earlier wait is no reason to raise that again.
@@ -103,11 +105,15 @@ class _Judging:
             highest=self._highest(name, replicas),
         )
         evidence = self._workload.evidence.get(name)
+        is_hidden = of_limit and last_change and not last_change.moved_limit
         return LimitHistory(
             load,
             today,
             last_change,
             self._predicted(evidence, last_change) if evidence and last_change else None,
+            (of_limit, self._predicted(evidence, of_limit) if evidence else None)
+            if is_hidden and of_limit
+            else None,
         )
 
     def _highest(self, name: str | None, replicas: Collection[CgroupHistory]) -> Amounts:

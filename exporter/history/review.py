@@ -1,6 +1,6 @@
 """Did it work? Compares the time before the last change of a request or limit with the time since."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -25,18 +25,22 @@ class UnderOneSetting:
 
     setting: Setting
     spent: Spent
+    span_seconds: float  # by the clock
     cause: Cause | None
     # The shares of the time in which the agents named contention, and a limit, as the cause of a loss.
     waited_share: float
     stalled_share: float
 
     @classmethod
-    def of(cls, setting: Setting, stretches: Iterable[Stretch], causes: Sequence[CauseCount]) -> Self:
+    def of(cls, setting: Setting, stretches: Sequence[Stretch], causes: Sequence[CauseCount]) -> Self:
         spent = Spent.over(stretches)
         waited = sum(each.seconds for each in causes if each.cause == "contention")
         stalled = sum(each.seconds for each in causes) - waited
         shares = (min(1.0, seconds / (spent.seen_seconds or 1)) for seconds in (waited, stalled))
-        return cls(setting, spent, main_cause(causes), *shares)
+        span = max((each.end for each in stretches), default=0) - min(
+            (each.start for each in stretches), default=0
+        )
+        return cls(setting, spent, span, main_cause(causes), *shares)
 
     @property
     def waits(self) -> bool:

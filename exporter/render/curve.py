@@ -53,14 +53,15 @@ def drawn(document: Explanation) -> list[AtLimit]:
     return points if len(points) > 1 else []
 
 
-def at_limit(document: Explanation, limit_cores: float | None) -> str:
+def at_limit(document: Explanation, limit_cores: float | None, *, of_pod: bool) -> str:
     """The answer to "what if", in a sentence."""
+    whose = "the pod's limit" if of_pod else "a limit"
     if limit_cores is None:
-        return "Without a limit of its own it is not stalled, but it can still wait for a free CPU."
+        return f"Without {whose}, this stall would end. It could still wait for a free CPU."
     point = next((each for each in document.predictions if each.limit_cores == limit_cores), None)
     if point is None or point.stall_ratio is None:
         return f"There are no samples yet from which to predict a limit of {cores(limit_cores)}."
-    stalled = f"At {cores(limit_cores)} it would be stalled {_range(point)} of the time"
+    stalled = f"With {whose} at {cores(limit_cores)} it would be stalled {_range(point)} of the time"
     if (added := point.added_latency_p99_seconds) is None or document.recommendation == "at_least":
         return f"{stalled}. Its work may pile up, so the added latency is unknown."
     return f"{stalled}, and the limit would add {about(added)} at p99."

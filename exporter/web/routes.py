@@ -17,7 +17,8 @@ if TYPE_CHECKING:  # loaded only where someone asks
     from exporter.sources.snapshot import SnapshotSource
 
 _EXAMPLE = "Ask like this: ?target=shop/web-0/app&what_if=200m,500m,none&target_delay=0.05"
-_KEPT = ("q", "sort", "target_delay", "target_latency")
+_OF_THE_LIST = ("q", "sort")
+_KEPT = (*_OF_THE_LIST, "target_delay", "target_latency")
 
 Limits = tuple[float | None, ...]
 
@@ -129,8 +130,8 @@ def _visit(agent: Agent, request: Request) -> Visit:
     return Visit(read_at, max(0, agent.reader.host.unix_time() - read_at), request.query, _kept(request))
 
 
-def _kept(request: Request) -> dict[str, str]:
-    return {name: value for name, value in request.query.items() if name in _KEPT}
+def _kept(request: Request, names: tuple[str, ...] = _KEPT) -> dict[str, str]:
+    return {name: value for name, value in request.query.items() if name in names}
 
 
 def _render(template: str, document: object, **more: object) -> str:
@@ -155,7 +156,7 @@ def _as_page(build: Callable[[Request], str]) -> Route:
         try:
             html, status = build(request), HTTPStatus.OK
         except RefusedError as error:
-            html, status = _render("error", error.refusal, kept=_kept(request)), error.status
+            html, status = _render("error", error.refusal, kept=_kept(request, _OF_THE_LIST)), error.status
         return Response(html.encode(errors="replace"), "text/html; charset=utf-8", status)
 
     return route

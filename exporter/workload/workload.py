@@ -111,6 +111,11 @@ class Workload:
         stated = (each for each in pairs if each[0] in today and (around.pods or each[1] is not None))
         return {name for name, cores, side in stated if cores != today[name].of(side)}
 
+    @property
+    def sandbox_load(self) -> Load | None:
+        """Of a pod whose containers its node does not show, as under gVisor."""
+        return self.loads[None] if self.loads.keys() == {None} and None not in self.pod.amounts else None
+
     def is_tied(self, name: str | None) -> bool:
         """Whether its request must equal its limit. Pod-level amounts alone decide the QoS class."""
         return self.pod.qos == "Guaranteed" and (name is None or None not in self.pod.amounts)

@@ -121,7 +121,10 @@ def test_a_change_is_copied_in_the_form_that_its_owner_uses(visit):
         expect(page.get_by_role("button", name="Copied")).to_be_visible()
         return page.evaluate("navigator.clipboard.readText()")
 
-    assert yaml.safe_load(copied("pay/deployment/ledger"))["resources"]["requests"] == {"cpu": "370m"}
+    assert yaml.safe_load(copied("pay/deployment/ledger")) == {
+        "requests": {"cpu": "370m"},
+        "limits": {"cpu": 2},
+    }
     manifest, commands = copied(CATALOG), copied(CATALOG, 1).splitlines()
     assert yaml.safe_load(manifest)["kind"] == "Deployment"
     assert "# Also set the CPU target of HorizontalPodAutoscaler catalog to 85." in manifest
@@ -157,7 +160,7 @@ def test_last_weeks_link_opens_the_same_workload_or_says_that_it_is_gone(visit):
     page = visit(next_week, f"#{CHECKOUT}")
     assert page.locator("#ranking tbody:has(details[open]) th").inner_text().strip() == "pay/checkout"
     expect(row(page, CHECKOUT)).to_be_in_viewport()
-    expect(visit(next_week, f"#{CATALOG}").get_by_role("alert")).to_contain_text("is not in this plan")
+    expect(visit(next_week, f"#{CATALOG}").get_by_role("alert")).to_contain_text("is not on this page")
     assert listed(visit(next_week, "#?namespace=shop")) == []
 
 

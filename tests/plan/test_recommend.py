@@ -267,3 +267,16 @@ def test_a_mistake_gets_one_line(run, options, said):
     assert done.returncode in (1, 2)
     assert said in done.stderr
     assert len(done.stderr.splitlines()) == 1
+
+
+def test_a_stalled_sandbox_and_a_node_without_psi_get_no_all_clear(tmp_path):
+    history = History(HOUR)
+    history.pod("boxed", {}, usage_seconds_total=0.1, stalled_seconds_total=0.6, quota_cores=0.1)
+    history.pod("calm", {"app": container(0.1, 0.1)}, labels={"namespace": "calm"})
+    history.add("node_info", {"cluster": "prod", "node": "a", "psi": "false"}, 1)
+    with history.served(tmp_path) as prometheus:
+        options = f"--prometheus={prometheus.url}", f"--end={history.end}", "--window=1h"
+        boxed, calm = (throttlescope("recommend", *options, "-n", name).stdout for name in ("shop", "calm"))
+    assert "shop/boxed: It is stalled 60% of the time" in boxed
+    assert "What needs a person? 1 workload" in boxed
+    assert "No problem was measured, but some data is missing" in calm

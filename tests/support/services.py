@@ -121,7 +121,7 @@ def smallest_measured_limit(runs: list[Run], usage_cores: float) -> float:
     near = min((run for run in runs if run.limit_cores), key=lambda run: abs(math.log(delay(run) / target)))
     curve = curve_of(near.samples)
     too_low_by = delay(near) / max(1e-4, curve.at(near.limit_cores).delay_ratio)
-    return (
+    return float(
         curve.smallest_limit(Target(target / too_low_by))
         * (usage_cores / (near.usage_cores or 1)) ** _BY_SPEED
     )

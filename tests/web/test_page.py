@@ -113,9 +113,9 @@ def test_every_row_has_a_latency_a_lower_bound_or_a_reason(visit, demo):
 def test_another_limit_can_be_tried(visit, demo, scripts):
     page = visit(demo, "/container?target=shop/bursty&q=burst", java_script_enabled=scripts)
     for limit, said in (
-        ("0.3", "At 300m it would be stalled"),
+        ("0.3", "at 300m it would be stalled"),
         ("none", "Without a limit"),
-        ("9999", "At 9999 it"),
+        ("9999", "at 9999 it"),
     ):
         page.get_by_label("Try another limit").fill(limit)
         page.keyboard.press("Enter")

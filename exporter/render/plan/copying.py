@@ -1,6 +1,6 @@
 """A workload's change, ready to copy, in the form that its owner uses."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import yaml
@@ -12,38 +12,55 @@ from exporter.logs import printable
 from exporter.render import commands
 
 
-def forms(change: Change, context: str | None, helm_values: str | None = None) -> tuple[Snippet, ...]:
-    """There is a command only for a cluster that was checked, and for a workload that no tool manages."""
+def forms(change: Change, kubectl: Sequence[str], helm_values: str | None = None) -> tuple[Snippet, ...]:
+    """`kubectl` is empty unless the change was checked against a cluster that it can reach."""
     workload, targets = change.workload, "".join(_targets(change))
     manifest, tool = workload.surroundings.manifest, workload.pod.deployed_by
     if helm_values:
         return (Snippet("Set these keys in the release's Helm values", helm_values.rstrip()),)
-    if workload.owner or (manifest and manifest.managers.is_from_chart):
-        where = f"the source that {workload.owner} uses" if workload.owner else "the release's Helm values"
-        return tuple(
-            Snippet(
-                f"Set these keys for {_who(each)} in {where}", _fields(change, each) + targets * (not index)
-            )
-            for index, each in enumerate(change.resizes)
+    if workload.pod.static:
+        return _by_container(change, targets, "In its manifest on the node")
+    if workload.owner:
+        return _by_container(change, targets, f"In the object from which {workload.owner} makes it")
+    if manifest and manifest.managers.is_from_chart:
+        return _by_container(
+            change, targets, "In its Helm values", ". `recommend --write` finds the chart's key"
         )
     where = f"the manifest that {tool} applies" if tool else "its manifest"
     source = Snippet(f"Set these keys in {where}", commands.snippet(change) + targets)
-    if tool or not context or change.delivery.workload != "patch":
+    if tool or not kubectl or change.delivery.workload != "patch":
         return (source,)
-    lines = (each.command for each in commands.for_workload(change, ["kubectl", "--context", context]))
-    return source, Snippet(
-        f"Or with kubectl, if your context {context} is this cluster", "\n".join(map(printable, lines))
+    lines = [printable(each.command) for each in commands.for_workload(change, kubectl)]
+    # The request must not move without every one of its targets.
+    is_whole = len(lines) == 1 + sum(len(each.moved) for each in change.scalings)
+    return (source, Snippet("Or with kubectl", " &&\n".join(lines))) if is_whole else (source,)
+
+
+def _by_container(change: Change, targets: str, where: str, hint: str = "") -> tuple[Snippet, ...]:
+    """Without the keys above, as a chart or an operator chooses those, and a guess would do harm."""
+    return tuple(
+        Snippet(
+            f"{where}, set this under {_key_of(change, each)}{hint}",
+            _fields(change, each) + targets * (not index),
+        )
+        for index, each in enumerate(change.resizes)
     )
 
 
-def _who(sizing: Sizing) -> str:
-    return f"container {sizing.container}" if sizing.container else "the pod"
+def _key_of(change: Change, sizing: Sizing) -> str:
+    container = change.workload.pod.container(sizing.container)
+    if container is None:
+        return "the key for the pod's own resources"
+    return (
+        "the key for the pod's annotations"
+        if container.mesh
+        else f"the key for the resources of container {container.name}"
+    )
 
 
 def _fields(change: Change, sizing: Sizing) -> str:
-    """From `resources` or `annotations` down, as a chart or an operator chooses the keys above."""
     edits = patches.pod_edits(change, [sizing])
-    own = (replace(each, path=each.path[-3 if "resources" in each.path else -2 :]) for each in edits)
+    own = (replace(each, path=each.path[-2 if "resources" in each.path else -1 :]) for each in edits)
     return yaml.safe_dump(patches.merge_patch(own), sort_keys=False).rstrip()
 
 

@@ -1,6 +1,7 @@
 """The plan as its JSON document, from which the other formats are laid out."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from exporter.advice.change import (
     LEAST_CHANGE_CORES,
@@ -14,6 +15,7 @@ from exporter.advice.plan import Plan
 from exporter.api.document import SCHEMA_VERSION, rounded
 from exporter.api.plan import PlanDocument, PlannedContainer, PlannedWorkload, PlanRules, Written
 from exporter.kube.fields import ObjectName
+from exporter.kube.model import Amounts
 from exporter.render import autoscalers, obstacles
 from exporter.render.plan import reasons, reviews
 
@@ -42,9 +44,11 @@ def document(
         steps.window,
         basis.history_seconds,
         steps.end,
-        tuple(filter(None, basis.clusters)) or tuple(filter(None, [basis.context])),
+        tuple(basis.clusters),
+        basis.context,
         ", ".join(f"{label}={value}" for label, value in chosen.items()) or None,
         basis.is_partial,
+        basis.sees_waits,
         rules,
         plan.totals,
         tuple(plan.warnings),
@@ -77,6 +81,7 @@ def _workload(
         if basis.core_price is None
         else round(0 - change.growth_cores * basis.core_price, 2),
         pod_level=containers.pop(None, None),
+        sandbox=_sandbox(change),
         containers=tuple(containers[name] for name in sorted(filter(None, containers))),
         autoscalers=tuple(autoscalers.planned(change)),
         obstacles=tuple(dict.fromkeys(obstacles.sentence(each, change) for each in change.obstacles)),
@@ -84,10 +89,18 @@ def _workload(
         helm_values=helm_values.get(workload.manifest_name) if written else None,
         written=written,
         reviews=tuple(reviews.reviewed(plan.verdicts.get(workload.name, {}), basis.steps.end)),
-        way_back=reviews.way_back(way_back, basis.context, is_changed_again=bool(change.resizes))
+        way_back=reviews.way_back(way_back, basis.kubectl, is_changed_again=bool(change.resizes))
         if way_back
         else None,
     )
+
+
+def _sandbox(change: Change) -> PlannedContainer | None:
+    if change.workload.is_gone or not (load := change.workload.sandbox_load):
+        return None
+    amounts = Amounts(change.pod.reserved_cores or None, load.assessment.limit_cores)
+    unchanged = Sizing(None, amounts, amounts, amounts, "pod_level", "not_sampled", load, load, None)
+    return replace(_container(unchanged, change), reason=reasons.SANDBOX)
 
 
 def _container(sizing: Sizing, change: Change) -> PlannedContainer:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from exporter.api.plan import PlanDocument, PlannedWorkload, Snippet
 from exporter.render import sections
-from exporter.render.plan import questions, reviews, rows, summary
+from exporter.render.plan import concerns, questions, reviews, rows, summary
 from exporter.render.sections import escape, markdown_table
 from exporter.words import counted
 
@@ -70,7 +70,7 @@ def _blocks(plan: PlanDocument, most: int, notes: Iterable[str]) -> Iterator[str
         yield from (_why(plan, workload), f"It was left alone: {escape(why)}.")
         if workload.helm_values:
             yield from _snippet(Snippet("In its chart's values, the change is", workload.helm_values))
-    if held := summary.held_back(plan):
+    if held := concerns.held_back(plan):
         yield from ("## Held back", "\n".join(_why(plan, each) for each in held[first]), rest_of(held))
     yield from ("---", *map(escape, summary.rest(plan)))
 
@@ -79,6 +79,7 @@ def _answer(answer: questions.Answer) -> Iterator[str]:
     yield from (f"### {answer.question}", " ".join([f"**{answer.headline}.**", *map(escape, answer.details)]))
     shown = answer.mentions[: questions.MOST_MENTIONS]
     yield "\n".join(f"- **{escape(each.workload.name)}:** {escape(each.text)}" for each in shown)
+    yield answer.unmentioned
 
 
 def _reviews(plan: PlanDocument, most: int) -> Iterator[str]:
@@ -102,7 +103,7 @@ def _table(workloads: list[PlannedWorkload]) -> str:
 
 def _why(plan: PlanDocument, workload: PlannedWorkload) -> str:
     lines = [f"- **{escape(workload.name)}**"]
-    for part in summary.shown(workload):
+    for part in concerns.shown(workload):
         whose = f"{part.container or 'The pod'}: " * (len(workload.sizings) > 1)
         lines.append(f"  - {escape(whose + summary.explanation(plan, workload, part))}")
     return "\n".join([*lines, *(f"  - {escape(text)}" for text in summary.remarks(workload))])

@@ -14,12 +14,13 @@ from exporter.history.usage_chart import UsageCharts
 from exporter.kube.kinds import WorkloadName
 from exporter.render import obstacles, pages
 from exporter.render.checks import checks
-from exporter.render.plan import copying, pictures, questions, reasons, reviews, rows, summary
+from exporter.render.plan import concerns, copying, pictures, questions, reasons, reviews, rows, summary
 from exporter.render.plan.pictures import OverLimits, OverTime
 from exporter.words import some_of
 
 _STYLE, _SCRIPT = (
-    (resources.files("exporter.render") / "templates" / name).read_text() for name in ("plan.css", "plan.js")
+    (resources.files("exporter.render") / "templates" / name).read_text(encoding="utf-8")
+    for name in ("plan.css", "plan.js")
 )
 _CHECKED = {
     "limitrange": "LimitRanges",
@@ -57,10 +58,11 @@ def page(
 
     def details(of: PlannedWorkload) -> Details:
         change = changes[WorkloadName(of.cluster or "", of.namespace, of.workload, of.workload_kind)]
+        is_to_copy = of.changed and not (of.written and not of.written.left_alone)
         return Details(
             {name: reasons.why(each, change.workload) for name, each in change.sizings.items()},
-            {part.container: drawn(change, part) for part in summary.shown(of)},
-            copying.forms(change, plan.basis.context, of.helm_values) if of.changed else (),
+            {part.container: drawn(change, part) for part in concerns.shown(of)},
+            copying.forms(change, plan.basis.kubectl, of.helm_values) if is_to_copy else (),
             list(dict.fromkeys(_withheld(change))),
             list(_checked(change, plan.basis.unread)) if of.changed or of.withheld else [],
         )
@@ -87,6 +89,7 @@ def page(
         anchor=anchor,
         details=details,
         past=pictures.PAST,
+        concerns=concerns,
         questions=questions,
         reviews=reviews,
         rows=rows,

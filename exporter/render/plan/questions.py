@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from exporter import words
 from exporter.api.plan import PlanDocument, PlannedContainer, PlannedWorkload
-from exporter.render.plan import figures, reviews, rows, summary
+from exporter.render.plan import concerns, figures, reviews, rows, summary
 from exporter.words import counted
 
 MOST_MENTIONS = 3
@@ -25,6 +25,11 @@ class Answer(NamedTuple):
     kind: rows.Kind  # of the rows that it is about
     is_alarming: bool = False
 
+    @property
+    def unmentioned(self) -> str:
+        more = len(self.mentions) - MOST_MENTIONS
+        return f"And {more:,} more." if more > 0 else ""
+
 
 def answers(plan: PlanDocument) -> list[Answer]:
     found = [_limits_removed(plan)] if plan.rules.limits == "remove" else []
@@ -33,14 +38,13 @@ def answers(plan: PlanDocument) -> list[Answer]:
 
 
 def _parts(plan: PlanDocument) -> Iterator[tuple[PlannedWorkload, PlannedContainer]]:
-    running = ((each, part) for each in plan.workloads for part in each.sizings)
-    return ((each, part) for each, part in running if part.limit_reason != "not_running")
+    return ((each, part) for each in plan.workloads for part in each.running)
 
 
 def _limits_removed(plan: PlanDocument) -> Answer:
     limited = [(each, part) for each, part in _parts(plan) if part.limit_cores]
     staying = [(each, part) for each, part in limited if part.recommended_limit_cores]
-    risky = [Mention(each, summary.risk(each, part)) for each, part in limited if part.may_starve_others]
+    risky = [Mention(each, concerns.risk(each, part)) for each, part in limited if part.may_starve_others]
     headline = f"{len(limited) - len(staying):,} of {counted(len(limited), 'limit')} can be removed"
     details = list(_time_regained(plan))
     if risky:
@@ -50,9 +54,9 @@ def _limits_removed(plan: PlanDocument) -> Answer:
         )
     if staying:
         details.append(f"{counted(len(staying), 'limit')} must stay. Each workload says why.")
-    kept = [Mention(each, summary.why_limit_stays(each, part)) for each, part in staying]
+    kept = [Mention(each, concerns.why_limit_stays(each, part)) for each, part in staying]
     question = "Can the CPU limits be removed?"
-    return Answer(question, headline if limited else "There are none", details, risky + kept, "limit-removed")
+    return Answer(question, headline if limited else "There are none", details, risky + kept, "limited")
 
 
 def _did_it_work(plan: PlanDocument) -> Answer:
@@ -70,28 +74,33 @@ def _did_it_work(plan: PlanDocument) -> Answer:
 
 
 def _hurts(plan: PlanDocument) -> Answer:
-    hurting = [Mention(each, summary.harm(each)) for each in plan.workloads if rows.hurts(each)]
-    doubted = [Mention(each, summary.harm(each)) for each in plan.workloads if rows.may_hurt(each)]
-    unknown = sum(part.stall_ratio is None and part.most_stall_ratio is None for _, part in _parts(plan))
+    hurting = [Mention(each, concerns.harm(each)) for each in plan.workloads if concerns.hurts(each)]
+    doubted = [Mention(each, concerns.harm(each)) for each in plan.workloads if concerns.may_hurt(each)]
+    unknown = sum(part.is_unmeasured and part.role != "init" for _, part in _parts(plan))
+    unknown += sum(not (each.sizings or each.sandbox) and each.replicas > 0 for each in plan.workloads)
+    brief = sum(part.misses_target and not part.loses_time for _, part in _parts(plan))
     details = list(_time_regained(plan)) if plan.rules.limits != "remove" else []
     if containers := sum(part.may_miss_target for _, part in _parts(plan)):
         details.append(
             f"Time lost: not measured for {counted(containers, 'container')} that a limit may stall."
         )
+    if brief:
+        details.append(f"A limit also stalled {counted(brief, 'container')} for a short time.")
     if unknown:
         details.append(f"There is too little data to tell for {counted(unknown, 'container')}.")
     if plan.is_partial:
         details.append("Some pods have no figures, so more may be affected.")
-    has_blind_spots = any(each.rests_on != "agents" for each in plan.workloads)
-    if has_blind_spots:
-        details.append("Where no agent runs, a wait for a free CPU cannot be seen.")
+    if not plan.sees_waits:
+        details.append("A wait for a free CPU cannot be seen where there is no agent, or no PSI.")
 
     if hurting:
         headline = f"{counted(len(hurting), 'workload')} {'loses' if len(hurting) == 1 else 'lose'} time"
     elif doubted:
         headline = f"Unknown for {counted(len(doubted), 'workload')}"
-    elif unknown or plan.is_partial or has_blind_spots:
-        headline = "Nothing that was measured"
+    elif unknown or plan.is_partial or not plan.sees_waits:
+        headline = "No problem was measured, but some data is missing"
+    elif brief:
+        headline = "Nothing that lasts"
     else:
         headline = "No workload misses its target"
     return Answer("What hurts users now?", headline, details, hurting + doubted, "hurts", bool(hurting))
@@ -101,10 +110,12 @@ def _time_regained(plan: PlanDocument) -> Iterator[str]:
     of = plan.totals
     if of.lost_seconds >= 1:
         unknown = sum(part.regained_seconds is None for _, part in _parts(plan))
-        regained = f"about {figures.time(of.regained_seconds)}" if of.regained_seconds else "none"
-        more = f" For {counted(unknown, 'container')} the gain is unknown." * bool(unknown)
-        lost = figures.time(of.lost_seconds)
-        yield f"Over all replicas, limits cost {lost}. The plan regains {regained}.{more}"
+        text = f"Over all replicas, limits cost {figures.time(of.lost_seconds)} in this window."
+        if of.regained_seconds:
+            text += f" The plan regains about {figures.time(of.regained_seconds)}."
+        elif not unknown:
+            text += " The plan regains none of it."
+        yield text + f" For {counted(unknown, 'container')} the gain is unknown." * bool(unknown)
 
 
 def _freed(plan: PlanDocument) -> Answer:
@@ -127,8 +138,8 @@ def _totals(plan: PlanDocument) -> Iterator[str]:
     )
     if of.monthly_saving:
         verb, amount = "saves" if of.monthly_saving > 0 else "costs", figures.money(abs(of.monthly_saving))
-        price = f"At {plan.rules.core_price:g} for a core"
-        yield f"{price}, it {verb} about {amount} a month once the nodes follow."
+        price = f"At a monthly price of {plan.rules.core_price:g} for each core"
+        yield f"{price}, it {verb} about {amount} a month, once the nodes are resized."
     if of.nodes and of.removable_nodes is not None:
         basis = "CPU and memory requests" if of.removable_nodes_mind_memory else "CPU requests alone"
         yield (
@@ -140,7 +151,7 @@ def _totals(plan: PlanDocument) -> Iterator[str]:
 
 
 def _for_a_person(plan: PlanDocument) -> Answer:
-    needy = [Mention(each, why) for each in plan.workloads if (why := summary.why_a_person(each))]
+    needy = [Mention(each, why) for each in plan.workloads if (why := concerns.why_a_person(each))]
     needy.sort(key=lambda each: each.workload.way_back is None)
     headline = words.counted(len(needy), "workload") if needy else "Nothing"
     if not needy and plan.warnings:

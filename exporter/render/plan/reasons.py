@@ -20,6 +20,7 @@ _SKIPPED = {
     "best_effort": "The pod is BestEffort, and a request would change its QoS class.",
     "vpa": "A VerticalPodAutoscaler sets its CPU.",
 }
+SANDBOX = "Its containers are not visible on the node, as in a sandbox, so they are not sized."
 _CAUSES = {
     "bursts": "Its work comes in bursts that are longer than the quota of one period.",
     "parallel_bursts": "It runs on several CPUs at once, and so spends its quota early in each period.",
@@ -58,13 +59,13 @@ def _cause(sizing: Sizing) -> str | None:
 
 def _headroom(sizing: Sizing) -> str | None:
     use, limit = sizing.load and sizing.load.use, sizing.proposed.limit_cores
-    is_sized = sizing.limit_reason in ("raised", "lowered") and limit != sizing.today.limit_cores
+    is_sized = sizing.limit_reason == "raised" and limit != sizing.today.limit_cores
     if not (is_sized and limit and use and use.sized and limit >= _FAR_ABOVE_USE * use.sized):
         return None
-    free = "" if sizing.request_reason == "follows_limit" else ", and it reserves nothing"
+    free = "" if sizing.request_reason == "follows_limit" else " A limit reserves no CPU."
     return (
         f"The new limit is {limit / use.sized:.0f} times its busy use because a limit must fit the bursts "
-        f"within each period, not the average{free}."
+        f"within each period, not the average.{free}"
     )
 
 
@@ -176,7 +177,7 @@ def notes_on(change: Change) -> Iterator[str]:
     if change.workload.is_canary and not change.workload.surroundings.is_read:
         yield f"Pass --kubeconfig to tell whether its manifest is to be sized from {change.workload.primary}."
     if not change.sizings:
-        yield "Its containers are not visible on the node, as in a sandbox, so they are not sized."
+        yield SANDBOX
     if change.needs_room_from:
         names = [name.workload for name in change.needs_room_from]
         others = ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)

@@ -1,11 +1,10 @@
 """Did it work? What became of the changes in the window, in words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import get_args
 
 from exporter.advice.change import Change
-from exporter.advice.review import Outcome, Verdict
+from exporter.advice.review import Outcome, Verdict, urgency
 from exporter.api.plan import PlanDocument, PlannedWorkload, ReviewedChange, WayBack
 from exporter.api.report import UnderSetting
 from exporter.render import obstacles, unmeasured
@@ -38,7 +37,7 @@ def reviewed(verdicts: Mapping[str | None, Verdict], now: float) -> Iterator[Rev
         yield ReviewedChange(container, verdict.outcome, text, last_change(review, verdict.predicted))
 
 
-def way_back(change: Change, context: str | None, *, is_changed_again: bool) -> WayBack:
+def way_back(change: Change, kubectl: Sequence[str], *, is_changed_again: bool) -> WayBack:
     revert = "To go back, revert the commit that made that change."
     revert = (
         f"This plan changes it again, so apply only one of the two. {revert}" if is_changed_again else revert
@@ -46,13 +45,13 @@ def way_back(change: Change, context: str | None, *, is_changed_again: bool) -> 
     if not change.resizes:
         refusals = " ".join(dict.fromkeys(obstacles.sentence(each, change) for each in change.obstacles))
         return WayBack(f"{revert} But first check this: {refusals}" if refusals else revert, ())
-    return WayBack(f"{revert} Or restore the earlier amounts as follows.", copying.forms(change, context))
+    return WayBack(f"{revert} Or restore the earlier amounts as follows.", copying.forms(change, kubectl))
 
 
 def in_order(plan: PlanDocument) -> list[tuple[PlannedWorkload, ReviewedChange]]:
     """Those that made things worse come first."""
     found = ((workload, each) for workload in plan.workloads for each in workload.reviews)
-    return sorted(found, key=lambda pair: get_args(Outcome).index(pair[1].outcome))
+    return sorted(found, key=lambda pair: urgency(pair[1].outcome))
 
 
 def name(workload: PlannedWorkload, review: ReviewedChange) -> str:
@@ -96,22 +95,24 @@ def _what_changed(verdict: Verdict) -> str:
 def _result(verdict: Verdict) -> str:
     before, after = verdict.review.before, verdict.review.after
     old, new = before.spent, after.spent
-    earlier = "" if old.stall_ratio is None else f", and {percent(old.stall_ratio)} before"
+    earlier = "" if old.stall_ratio is None else f", compared with {percent(old.stall_ratio)} before"
     stalled = f"it was stalled {percent(new.stall_ratio)} of the time{earlier}."
     if verdict.predicted:
         bound = "at least " * (verdict.predicted.highest_stall_ratio > verdict.predicted.stall_ratio)
         stalled += f" The prediction for its busy hours was {bound}{percent(verdict.predicted.stall_ratio)}."
-    waited = (
-        f"it was short of a free CPU for {percent(after.waited_share)} of the time, "
-        f"and {percent(before.waited_share)} before."
+    waited = f"it was short of a free CPU for {percent(after.waited_share)} of the time"
+    waited += (
+        f", compared with {percent(before.waited_share)} before." if old.rates else ". No agent ran before."
     )
     match verdict.outcome, verdict.symptom:
         case "too_early", _:
-            return "too little was measured to judge the change."
+            return "it has not run long enough to judge the change."
         case _, "over_request":
             return f"it used {figures.usage(new.usage_cores)} on average, so a busy node would slow it down."
-        case "may_be_worse" | "not_measured", _ if new.throttling:
-            return f"no agent measured all of it. {unmeasured.bound(new.throttling)}"
+        case "not_measured", "wait":
+            return f"{stalled} Its node has no PSI, so a wait for a free CPU cannot be seen."
+        case "may_be_worse" | "not_measured", "stall" if new.throttling:
+            return f"the agents did not measure all of that time. {unmeasured.bound(new.throttling)}"
         case "better", symptom:
             doubt = less_load(old.usage_cores, new.usage_cores)
             return " ".join([waited if symptom == "wait" else stalled, *doubt])

@@ -5,13 +5,13 @@ from typing import Literal
 
 from exporter.api.plan import PlannedContainer, PlannedWorkload
 from exporter.render import unmeasured
-from exporter.render.plan import figures, summary
+from exporter.render.plan import concerns, figures
 from exporter.words import percent
 
 # The page's links hold these names, so they must stay.
 Kind = Literal[
     "changed", "hurts", "person", "frees", "request-up", "request-down", "limit-up", "limit-down",
-    "limit-removed", "hpa", "reviewed", "unchanged",
+    "limit-removed", "limited", "hpa", "reviewed", "unchanged",
 ]  # fmt: skip
 KINDS: dict[Kind, str] = {
     "changed": "Any change",
@@ -23,19 +23,11 @@ KINDS: dict[Kind, str] = {
     "limit-up": "Limit rises",
     "limit-down": "Limit falls",
     "limit-removed": "Limit is removed",
+    "limited": "Has a limit today",
     "hpa": "HPA target changes",
     "reviewed": "Was changed in the window",
     "unchanged": "No change",
 }
-
-
-def hurts(workload: PlannedWorkload) -> bool:
-    return any(part.loses_time for part in workload.sizings)
-
-
-def may_hurt(workload: PlannedWorkload) -> bool:
-    running = (part for part in workload.sizings if part.limit_reason != "not_running")
-    return not hurts(workload) and any(part.may_miss_target for part in running)
 
 
 def kinds(workload: PlannedWorkload) -> list[Kind]:
@@ -43,14 +35,15 @@ def kinds(workload: PlannedWorkload) -> list[Kind]:
     limits = [(each.limit_cores, each.recommended_limit_cores) for each in workload.sizings]
     holds: dict[Kind, object] = {
         "changed": workload.changed,
-        "hurts": hurts(workload) or may_hurt(workload),
-        "person": summary.why_a_person(workload),
+        "hurts": concerns.hurts(workload) or concerns.may_hurt(workload),
+        "person": concerns.why_a_person(workload),
         "frees": workload.freed_cores > 0,
         "request-up": any(new > today for today, new in requests),
         "request-down": any(new < today for today, new in requests),
         "limit-up": any(today and new and new > today for today, new in limits),
         "limit-down": any(today and new and new < today for today, new in limits),
         "limit-removed": any(today and not new for today, new in limits),
+        "limited": any(part.limit_cores for part in workload.running),
         "hpa": targets(workload),
         "reviewed": workload.reviews,
         "unchanged": not workload.changed,
@@ -77,7 +70,7 @@ def stall(workload: PlannedWorkload) -> tuple[float | None, str]:
     """Of the worst container, as a figure to sort by and as text."""
 
     def known() -> Iterator[tuple[float, str]]:
-        for part in workload.sizings:
+        for part in workload.running:
             if part.stall_ratio is not None:
                 yield part.stall_ratio, percent(part.stall_ratio)
             if (most := part.most_stall_ratio) is not None and (
@@ -85,7 +78,9 @@ def stall(workload: PlannedWorkload) -> tuple[float | None, str]:
             ):
                 yield most, "up to " * bool(most) + unmeasured.at_most(most)
 
-    return max(known(), default=(None, "unknown"))
+    worst, text = max(known(), default=(None, "unknown"))
+    has_gaps = any(part.is_unmeasured and part.role != "init" for part in workload.running)
+    return (None, "unknown") if has_gaps and not worst else (worst, text)
 
 
 def regained(workload: PlannedWorkload) -> tuple[float | None, str]:
@@ -119,7 +114,7 @@ def table(
     blocks = []
     for each in workloads:
         whole = [targets(each), regained(each)[1], cores(each, *signs), money(each, *signs)]
-        lines = [[each.name_of(part.container), *amounts(part)] for part in summary.shown(each)]
+        lines = [[each.name_of(part.container), *amounts(part)] for part in concerns.shown(each)]
         first, *others = lines or [[each.name, "", ""]]
         blocks.append([first + whole, *(line + [""] * len(whole) for line in others)])
     used = [at for at in range(len(headings)) if at < 3 or any(block[0][at] for block in blocks)]

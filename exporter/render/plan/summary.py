@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from exporter import words
 from exporter.api.plan import PlanDocument, PlannedAutoscaler, PlannedContainer, PlannedWorkload, Proof
 from exporter.render import unmeasured
+from exporter.render.plan import concerns
 from exporter.render.plan.figures import usage
 from exporter.units import millicores
 from exporter.words import counted, span
@@ -31,8 +32,11 @@ def title(plan: PlanDocument) -> str:
 
 
 def place(plan: PlanDocument) -> str:
-    names = plan.clusters
-    where = f"Cluster{'s' * (len(names) > 1)} {words.some_of(names)}" if names else "A cluster without a name"
+    if any(plan.clusters):
+        names = [name or "without a name" for name in plan.clusters]
+        where = f"Cluster{'s' * (len(names) > 1)} {words.some_of(names)}"
+    else:
+        where = f"Context {plan.context}" if plan.context else "A cluster without a name"
     return f"{where}, only {plan.selection}" if plan.selection else where
 
 
@@ -42,77 +46,6 @@ def period(plan: PlanDocument) -> str:
     which = f" The window is {span(plan.window_seconds)}, but there is no earlier data." * is_short
     when = f"From {start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} UTC ({span(plan.history_seconds)}).{which}"
     return " ".join([when, *unmeasured.sources(each.rests_on for each in plan.workloads)])
-
-
-def harm(workload: PlannedWorkload) -> str:
-    """Of one that loses time, or may."""
-    part = max(
-        workload.sizings, key=lambda each: (each.loses_time, each.lost_seconds, each.most_stall_ratio or 0)
-    )
-    if part.cause == "contention":
-        return "It waits for a free CPU."
-    if not part.loses_time:
-        return f"It may be stalled for up to {unmeasured.at_most(part.most_stall_ratio or 0)} of the time."
-    when = ", while it starts" * (part.limit_reason == "start_up")
-    stalled = f"It is stalled {words.percent(part.stall_ratio)} of the time{when}"
-    if added := part.added_latency_p99_seconds:
-        return f"{stalled}. That adds {words.about(added)} at p99 in its busy hours."
-    return f"{stalled}."
-
-
-def why_a_person(workload: PlannedWorkload) -> str | None:
-    """What the plan cannot settle by itself."""
-    if workload.way_back:
-        is_sure = any(each.outcome == "worse" for each in workload.reviews)
-        return f"Its last change {'made' if is_sure else 'may have made'} things worse."
-    if workload.written and workload.written.left_alone:
-        return "Its change could not be written, and must be made by hand."
-    if workload.is_off:
-        return None
-    if workload.obstacles:
-        return workload.obstacles[0]
-    stuck = next(filter(_is_stuck, workload.sizings), None)
-    if workload.changed or not stuck:
-        return None
-    if stuck.may_miss_target and not stuck.misses_target:
-        return "A limit may stall it. Only the agent can tell."
-    return _first_sentence(stuck.reason)
-
-
-def in_brief(workload: PlannedWorkload) -> str:
-    """The one thing to know about it."""
-    if any(part.loses_time for part in workload.sizings):
-        return " ".join([harm(workload), *workload.obstacles[:1]])
-    if why := why_a_person(workload):
-        return why
-    part = next(iter(shown(workload) or workload.sizings), None)
-    if workload.is_off:
-        return "An annotation turns the plan off for it."
-    if part and part.usage_cores is not None and part.limit_reason not in _UNCHANGED:
-        whose = f"Container {part.container}" if part.container and len(workload.sizings) > 1 else "It"
-        return f"{whose} usually uses up to {usage(part.usage_cores)}."
-    return _first_sentence(part.reason if part else " ".join(workload.notes))
-
-
-def risk(workload: PlannedWorkload, part: PlannedContainer) -> str:
-    who = f"container {part.container}" if part.container and len(workload.sizings) > 1 else "it"
-    takes = usage(part.peak_usage_cores) + " or more" * part.usage_is_lower_bound
-    request = millicores(part.recommended_request_cores or 0)
-    return (
-        f"Without a limit, {who} could starve its neighbours: it requests {request}, "
-        f"and takes {takes} at its peak."
-    )
-
-
-def why_limit_stays(workload: PlannedWorkload, part: PlannedContainer) -> str:
-    if part.limit_reason == "policy" or (part.wanted_limit_cores and part.limit_reason not in _UNCHANGED):
-        return next(iter(workload.obstacles), "An annotation keeps its limit.")
-    return next(iter(workload.obstacles), _first_sentence(part.reason))
-
-
-def _first_sentence(text: str) -> str:
-    first, stop, _ = text.partition(". ")
-    return first + stop.strip()
 
 
 def explanation(plan: PlanDocument, workload: PlannedWorkload, part: PlannedContainer) -> str:
@@ -166,36 +99,14 @@ def remarks(workload: PlannedWorkload) -> list[str]:
     return [
         *map(autoscaler, workload.autoscalers if workload.changed else ()),
         *workload.obstacles,
-        *(risk(workload, part) for part in workload.sizings if part.may_starve_others),
+        *(concerns.risk(workload, part) for part in workload.sizings if part.may_starve_others),
         *workload.notes,
     ]
 
 
-def shown(workload: PlannedWorkload) -> list[PlannedContainer]:
-    """The containers that change, or that would if they could."""
-    wanting = [part for part in workload.sizings if part.changes or _is_stuck(part)]
-    return wanting or [part for part in workload.sizings if part.hours]
-
-
-def held_back(plan: PlanDocument) -> list[PlannedWorkload]:
-    """Unchanged, but not because all is well."""
-    return [
-        each
-        for each in plan.workloads
-        if not (each.changed or each.is_off)
-        and (each.obstacles or each.notes or any(map(_is_stuck, each.sizings)))
-    ]
-
-
-def _is_stuck(part: PlannedContainer) -> bool:
-    wants_more = part.limit_reason in ("raised", "raised_at_least", "no_limit_would_do")
-    is_stalled = (part.misses_target or part.may_miss_target) and part.limit_reason != "not_running"
-    return wants_more or is_stalled or part.request_reason in ("held_back", "hpa_without_request", "changing")
-
-
 def rest(plan: PlanDocument) -> Iterator[str]:
     """The workloads that no list has, and the rules."""
-    listed = {id(each) for each in held_back(plan)}
+    listed = {id(each) for each in concerns.held_back(plan)}
     kinds = Counter(
         "turned off by an annotation"
         if each.is_off
@@ -215,18 +126,18 @@ def rules(plan: PlanDocument) -> str:
     rules = plan.rules
     goal = words.goal(rules.target_delay_ratio or 0, rules.target_latency_seconds)
     limits = {
-        "size": f"stay under {goal}",
-        "keep": "stay as they are",
-        "remove": "are removed where possible",
+        "size": f"Limits are sized to stay under {goal}",
+        "keep": "Limits stay as they are",
+        "remove": "Limits are removed where possible",
     }
     history = "No request falls in so short a window."
     if rules.min_history_seconds:
         history = f"Nothing changes on less than {span(rules.min_history_seconds)} of history."
     return (
         f"Requests cover {rules.request_percentile:g}% of the usage in steps of "
-        f"{words.duration(rules.usage_step_seconds)}, and limits {limits[rules.limits]}. Nothing changes by "
-        f"less than {millicores(rules.min_change_cores)} or {rules.min_change_ratio:.0%}, "
-        f"unless a limit stalls it. A request falls only by at least {millicores(rules.min_fall_cores)} and "
+        f"{words.duration(rules.usage_step_seconds)}. {limits[rules.limits]}. A change must be at least "
+        f"{millicores(rules.min_change_cores)} of CPU and {rules.min_change_ratio:.0%}, unless it ends a "
+        f"stall. A request falls only by at least {millicores(rules.min_fall_cores)} and "
         f"{rules.min_fall_ratio:.0%}. {history}"
     )
 

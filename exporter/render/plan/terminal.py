@@ -6,7 +6,7 @@ from rich.text import Text
 
 from exporter.api.plan import PlanDocument, PlannedWorkload
 from exporter.logs import printable
-from exporter.render.plan import questions, reviews, rows, summary
+from exporter.render.plan import concerns, questions, reviews, rows, summary
 from exporter.render.terminal.layout import WIDEST, body, laid_out, wrapped
 from exporter.words import counted
 
@@ -24,7 +24,7 @@ def lines(plan: PlanDocument, most: int, width: int) -> Iterator[Text]:
         if answer.kind == "reviewed":
             yield from _reviews(plan, most, width)
     changed = [each for each in plan.workloads if each.changed]
-    for title, workloads in (("Changes", changed), ("Held back", summary.held_back(plan))):
+    for title, workloads in (("Changes", changed), ("Held back", concerns.held_back(plan))):
         if workloads:
             yield from (Text(), Text(title, "bold"))
             yield from _table(plan, workloads[: most or None], min(width, WIDEST))
@@ -62,6 +62,7 @@ def _answer(answer: questions.Answer, width: int) -> Iterator[Text]:
     yield from wrapped(filter(None, [" ".join(answer.details)]), width, indent="  ")
     for workload, text in answer.mentions[: questions.MOST_MENTIONS]:
         yield from wrapped([f"{workload.name}: {text}"], width, indent="- ")
+    yield from wrapped([answer.unmentioned], width, "dim", indent="  ")
 
 
 def _reviews(plan: PlanDocument, most: int, width: int) -> Iterator[Text]:
@@ -81,7 +82,7 @@ def _table(plan: PlanDocument, workloads: list[PlannedWorkload], width: int) -> 
     cells = [[each.upper() for each in headings], *(line for block in blocks for line in block)]
     below: list[list[str]] = [[]]
     for workload in workloads:
-        below += [[summary.explanation(plan, workload, part)] for part in summary.shown(workload)] or [[]]
+        below += [[summary.explanation(plan, workload, part)] for part in concerns.shown(workload)] or [[]]
         below[-1] += summary.remarks(workload)
     styles = ["dim", *["bold"] * (len(cells) - 1)]
     for row, sentences in zip(laid_out(cells, styles, width, left=(1, 2), gap=2), below, strict=True):

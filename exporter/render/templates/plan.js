@@ -44,10 +44,14 @@ function sortBy(key) {
 }
 
 function showWorkload(name) {
-  const row = ranked.find((each) => each.id === name);
+  // The link may be from before Prometheus had a second cluster.
+  const matches = ranked.filter((each) => each.id === name || each.id.endsWith(`/${name}`));
+  const row = matches.length === 1 ? matches[0] : undefined;
   missing.hidden = Boolean(row);
   if (!row) {
-    missing.textContent = `${name} is not in this plan. It may have been deleted, or the plan may cover other workloads.`;
+    missing.textContent = matches.length
+      ? `Several clusters have ${name}. Find it by its name.`
+      : `${name} is not on this page. It may have been deleted, or the page may cover only other workloads.`;
     return missing.scrollIntoView({ block: "center" });
   }
   if (row.hidden) showList(new URLSearchParams({ sort }));
@@ -101,9 +105,11 @@ for (const heading of headings) {
 form.addEventListener("input", (event) => go({}, { replaces: event.target === form.q && /[?&]q=/.test(location.hash) }));
 form.addEventListener("submit", (event) => event.preventDefault());
 document.addEventListener("toggle", (event) => event.target.open && open(event.target), true);
-for (const link of document.querySelectorAll("a[href^='#?']")) {
-  link.addEventListener("click", () => document.getElementById("workloads").scrollIntoView());
-}
+document.addEventListener("click", (event) => {
+  const address = event.target.closest("a[href^='#']")?.hash;
+  if (address === location.hash) follow(); // the browser reports no change then
+  if (address?.startsWith("#?")) document.getElementById("workloads").scrollIntoView();
+});
 addEventListener("hashchange", follow);
 addEventListener("beforeprint", () => {
   const closed = [...document.querySelectorAll("details:not([open], [hidden] *)")];

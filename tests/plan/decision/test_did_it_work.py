@@ -1,5 +1,7 @@
 """What the next plan says of the changes in its window, from a real Prometheus."""
 
+import yaml
+
 from tests.plan.decision.asking import given, web
 from tests.support.history import HOUR
 from tests.support.scenes import Container, Scene, Workload
@@ -39,11 +41,31 @@ def test_a_change_that_did_harm_opens_the_plan_with_the_way_back(commands):
         )
 
 
-@given(starved=rolled_out(Container(0.3, 0.8), Container(0.3, 0.5, waits=0.4), target=80))
+@given(starved=rolled_out(Container(0.3, 1), Container(0.3, 0.6, waits=0.4), target=83))
 def test_the_way_back_moves_the_hpa_target_with_the_request(commands):
     manifest, kubectl = commands.recommend().document["way_back"]["snippets"]
-    assert "requests: {cpu: 800m}" in manifest["text"]
+    assert yaml.safe_load(manifest["text"])["spec"]["template"]["spec"]["containers"][0]["resources"] == {
+        "requests": {"cpu": "1"}
+    }
     assert '"value":50' in kubectl["text"].splitlines()[1]
+
+
+@given(
+    hidden=Scene(
+        [
+            web(bursty(2), life=(0, HOUR // 3)),
+            web(bursty(0.4), life=(HOUR // 3, 2 * HOUR // 3)),
+            web(bursty(0.4, request=0.3), life=(2 * HOUR // 3, HOUR)),
+        ]
+    )
+)
+def test_a_later_request_does_not_hide_a_limit_that_did_harm(commands):
+    assert [each["outcome"] for each in commands.recommend().document["reviews"]] == ["worse"]
+
+
+@given(unsized=Scene([web(Container(0.1, 1, 2, stall=0.3))]))
+def test_a_stall_that_stays_needs_a_person_although_the_request_changes(commands):
+    assert "What needs a person? 1 workload" in commands.text("recommend")
 
 
 @given(no_room=rolled_out(bursty(2), bursty(0.4), quota={"limit": 1}))
