@@ -24,6 +24,7 @@ LISTED_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob", HPA)  # wha
 class InCluster:
     names: Collection[ObjectName]  # of all namespaces
     objects: Mapping[ObjectName, LiveObject]  # empty without a kubeconfig
+    hidden_elsewhere: Collection[str] = ()  # the kinds of which `objects` has only the plan's namespace
 
     def origin(self, name: ObjectName) -> Origin:
         return live.origin if (live := self.objects.get(name)) else Origin()

@@ -23,9 +23,16 @@ def in_place(
     if not groups:
         return _consistent(plan, lambda _: Rewrite())
     rewriter = Rewriter(path, groups, cluster, deployed_from, progress)
-    return _consistent(
+    result = _consistent(
         plan, lambda changes: rewriter.rewrite(each.workload.manifest_name for each in changes)
     )
+    if result.texts and cluster.hidden_elsewhere:
+        plurals = ", ".join(f"{kind.lower()}s" for kind in cluster.hidden_elsewhere)
+        result.warnings.append(
+            "The workloads of other namespaces could not be listed, so they may use an edited file too. "
+            f"Check the diff, or grant `list` on {plurals} in the whole cluster."
+        )
+    return result
 
 
 def as_component(plan: Sequence[Change], cluster: InCluster, folder: Path) -> Rewrite:
@@ -79,6 +86,8 @@ def in_cluster(plan: Sequence[Change], reader: WorkloadReader) -> InCluster:
     }
     names |= {each.workload.manifest_name for each in plan}
     names |= {patches.autoscaler_name(each.hpa) for change in plan for each in change.scalings}
+    if not reader.cluster:
+        return InCluster(names, {})
     kinds = sorted({each.kind for each in names} | set(LISTED_KINDS))
-    live = {each.name: each for each in reader.cluster.live_objects(kinds)} if reader.cluster else {}
-    return InCluster(names | live.keys(), live)
+    live = {each.name: each for each in reader.cluster.live_objects(kinds)}
+    return InCluster(names | live.keys(), live, reader.cluster.hidden_elsewhere)

@@ -42,6 +42,9 @@ class Cluster:
         """Reads the objects of one namespace, or of all. Raises UnreadError, as does every method."""
         self.warnings: dict[str, str] = {}  # each with the kind that it is about
         self.context = api.context
+        self.hidden_elsewhere: list[
+            str
+        ] = []  # the kinds that `live_objects` could not list in all namespaces
         self._api, self._namespace, self._now = api, namespace, now or time.time()
         self._unread: set[tuple[str, str | None]] = set()  # a kind, in one namespace or in all
         self._manifests = cache(self._read_manifests)  # by kind, once a workload has it
@@ -109,9 +112,10 @@ class Cluster:
     def live_objects(self, kinds: Iterable[str]) -> Iterator[LiveObject]:
         """Of all namespaces where that is allowed, as any of them may share a file with the chosen one."""
         for kind in kinds:
-            if kind in _VERSIONS or (kind_of(kind).api_version and kind != "Pod"):
+            if kind in _VERSIONS or _has_a_manifest(kind):
                 yield from self._list(kind, partial(parse_live, kind), None)
                 if self._namespace and (kind, None) in self._unread:
+                    self.hidden_elsewhere.append(kind)
                     yield from self._list(kind, partial(parse_live, kind), self._namespace)
 
     def _manifest(self, namespace: str, kind: str, name: str) -> Manifest | None:
@@ -136,8 +140,9 @@ class Cluster:
         return {(where, reference.name) for where, reference in references if reference}
 
     def _read_manifests(self, kind: str) -> dict[tuple[str, str], Manifest]:
-        is_known = kind_of(kind).api_version and kind != "Pod"
-        found = self._list(kind, partial(parse_manifest, kind), self._namespace) if is_known else ()
+        if not _has_a_manifest(kind):
+            return {}
+        found = self._list(kind, partial(parse_manifest, kind), self._namespace)
         return {(each.namespace, each.name): each for each in found}
 
     def _find_shared_hpas(self, namespace: str) -> dict[tuple[str, str], list[str]]:
@@ -239,3 +244,7 @@ class Cluster:
         place = error.errors()[0]["loc"] if isinstance(error, ValidationError) else ()
         field = ".".join(map(str, place)) or "spec"
         self.warnings[f"{kind} {name} is left out: the format of {field} is not supported."] = kind
+
+
+def _has_a_manifest(kind: str) -> bool:
+    return bool(kind_of(kind).api_version) and kind != "Pod"

@@ -73,6 +73,14 @@ def test_a_refusal_of_vpas_matters_only_where_they_are_installed(api_server, dis
     assert (objects.unread, len(objects.warnings)) == (unread, len(unread))
 
 
+def test_live_objects_fall_back_to_the_chosen_namespace(cluster):
+    cluster.put(*(manifest("Deployment", "web", {}, namespace=each) for each in ("shop", "bank")))
+    cluster.allows = lambda resource, namespace: resource != "deployments" or namespace == "shop"
+    objects = read(cluster, "shop")
+    assert [each.name.namespace for each in objects.live_objects(["Deployment", "StatefulSet"])] == ["shop"]
+    assert objects.hidden_elsewhere == ["Deployment"]
+
+
 def test_one_bad_object_costs_no_other(cluster):
     cluster.put(hpa("odd", {"type": "Novel"}), hpa("zero", cpu(0)), hpa("web", cpu(50)))
     cluster.put(limit_range(max={"cpu": "much"}))

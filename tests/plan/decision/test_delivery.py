@@ -112,6 +112,14 @@ def test_a_workload_that_was_deleted_is_not_sized(commands, cluster):
 
 
 @given(stalled=alone(STALLED))
+def test_write_warns_if_it_may_not_list_the_workloads_of_other_namespaces(commands, cluster, manifests):
+    cluster.allows = lambda resource, namespace: resource != "deployments" or namespace == "shop"
+    warnings = commands.recommend("-n", "shop", "--write", manifests).warnings
+    (warning,) = (each for each in warnings if "other namespaces" in each)
+    assert "grant `list` on deployments in the whole cluster" in warning
+
+
+@given(stalled=alone(STALLED))
 def test_write_first_clears_what_a_killed_run_left(commands, manifests):
     save(manifests, {".throttlescope-journal": '{"files": [], "folders": []}'})
     commands.recommend("--write", manifests)
