@@ -37,7 +37,7 @@ class Owner(NamedTuple):
 
     @property
     def root(self) -> Unit:
-        return self.unit.lineage[-1]
+        return self.unit.root
 
 
 class Candidates:

@@ -69,7 +69,7 @@ class Owners:
     def check_autoscalers(self, name: ObjectName) -> None:
         """A request must not move under an autoscaler that is in the files, but that the plan did not see."""
         for unit, namespace in self._unseen_autoscalers.get((name.kind, name.name), ()):
-            if namespace in ("", name.namespace) and unit.lineage[-1] not in self.elsewhere:
+            if namespace in ("", name.namespace) and unit.root not in self.elsewhere:
                 raise LeaveAlone(
                     f"{unit.label} scales it by its request, and the plan did not see that autoscaler",
                     "deploy that autoscaler first" if self._cluster.objects else "pass --kubeconfig",
@@ -158,9 +158,7 @@ class Owners:
                 and owner.unit.declaration
                 and unit.declaration.name == owner.unit.declaration.name
             )
-            if not (
-                is_related and unit in self._repository.deployed and unit.lineage[-1] not in self.elsewhere
-            ):
+            if not (is_related and unit in self._repository.deployed and unit.root not in self.elsewhere):
                 continue
             states_another_namespace = (
                 not unit.declaration
@@ -222,7 +220,7 @@ def find_owners(
     repository.render(is_sampled)
     first_look = Owners(repository, cluster, sample.values(), deployed_from)
     elsewhere = {root.key for root in first_look.elsewhere}
-    repository.render(lambda unit: is_sampled(unit) or unit.lineage[-1].key not in elsewhere)
+    repository.render(lambda unit: is_sampled(unit) or unit.root.key not in elsewhere)
     return Owners(repository, cluster, edits, deployed_from)
 
 

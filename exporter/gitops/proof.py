@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from exporter.gitops.builds.builder import Units, is_declaration
+from exporter.gitops.builds.builder import Units, end_products, input_ids
 from exporter.gitops.builds.repository import Repository
 from exporter.gitops.builds.units import Texts, Unit, UnitKey
 from exporter.gitops.candidates import Owner
@@ -61,20 +61,13 @@ def unplanned(repository: Repository, texts: Texts, after: Units, expected: Plan
 
 
 def _differences(repository: Repository, after: Units, texts: Texts) -> Iterator[Difference]:
-    # A declaration and a ConfigMap of values are judged by what they deploy.
-    inputs = {
-        id(each) for units in (repository.units, after) for unit in units.values() for each in unit.inputs
-    }
+    inputs = input_ids((*repository.units.values(), *after.values()))
 
     def edited(unit: Unit) -> list[Path]:
         return [file.path for file in texts.keys() & unit.recipe.files]
 
     def parts(unit: Unit) -> list[tuple[ObjectName | None, object]]:
-        objects = (each for each in unit.output.objects if not (is_declaration(each) or id(each) in inputs))
-        return [
-            *((each.name, each.data) for each in objects),
-            (None, unit.output.is_partial and unit.output.values),
-        ]
+        return [*end_products(unit.output, inputs), (None, unit.output.is_partial and unit.output.values)]
 
     for old in repository.deployed:
         if not (new := after.get(old.key)):
@@ -94,7 +87,7 @@ def _differences(repository: Repository, after: Units, texts: Texts) -> Iterator
                 was, has = (dict(leaves(each)) if one != other else {} for each in (one, other))
                 changed = (path for path in was | has if _differs(path, was.get(path), has.get(path)))
                 yield from (Difference(old, number, name, path, has.get(path)) for path in changed)
-    for new in (each for key, each in after.items() if key not in repository.units and each.parent):
+    for new in (each for key, each in after.items() if key not in repository.units):
         if new.parent and (parent := repository.units.get(new.parent.key)):
             yield Difference(parent, value=f"an edit would also deploy {new.label}")
 

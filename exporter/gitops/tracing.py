@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from exporter.gitops import documents, splices
-from exporter.gitops.builds.builder import is_declaration
+from exporter.gitops.builds.builder import end_products, input_ids
 from exporter.gitops.builds.repository import Repository
 from exporter.gitops.builds.units import Unit, UnitKey
 from exporter.gitops.files import File, is_yaml
@@ -35,7 +35,7 @@ class Trace:
     def __init__(self, repository: Repository, owners: Iterable[Unit]) -> None:
         checkout, units = repository.checkout, repository.units
         above = {each for owner in owners for each in owner.lineage}
-        inputs = {id(built) for each in above for built in each.inputs}
+        inputs = input_ids(above)
         above |= {
             each for each in units.values() if any(id(built) in inputs for built in each.output.objects)
         }
@@ -58,15 +58,10 @@ class Trace:
         )
         self._numbers: dict[Use, int] = {}
         self._users: dict[int, list[Unit]] = defaultdict(list)
-        inputs = {id(built) for each in traced.values() for built in each.inputs}
+        inputs = input_ids(traced.values())
         for unit in filter(lambda unit: unit.key in traced, repository.deployed):
             output = traced[unit.key].output
-            parts = [
-                (each.name, each.data)
-                for each in output.objects
-                if not (is_declaration(each) or id(each) in inputs)
-            ]
-            for name, data in (*parts, (None, output.values)):
+            for name, data in (*end_products(output, inputs), (None, output.values)):
                 for path, number in numbers_in(data):
                     self._numbers[Use(unit.key, name, path)] = number
                     # A chart of Applications only passes its values on.

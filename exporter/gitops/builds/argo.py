@@ -37,22 +37,19 @@ def sources(application: Built) -> Iterator[tuple[FieldPath, Json]]:
 
 
 def recipe(application: Built, place: FieldPath, parent: Unit, checkout: Checkout) -> Recipe:
-    source, namespace = (
-        value_at(application.data, place),
-        application.text("spec", "destination", "namespace"),
-    )
+    source = mapping_at(application.data, *place)
+    namespace = application.text("spec", "destination", "namespace")
     is_here = not source.get("chart") and checkout.is_this_repository(text_at(source, "repoURL"))
     folder = checkout.path(text_at(source, "path")) if is_here else None
     label = f"Application {application.name.name}"
     if "plugin" in source:
-        return Unbuildable(None, frozenset(), f"a plugin builds {label}", None, json.dumps(source))
+        return Unbuildable.because(f"a plugin builds {label}", source)
     for name in (".argocd-source.yaml", f".argocd-source-{application.name.name}.yaml"):
         if folder and (overrides := checkout.folder.read(folder / name)) and "cpu" in overrides.text.lower():
-            return Unbuildable(
-                None, frozenset(), f"{overrides.name} may set its CPU", None, json.dumps(source)
-            )
+            return Unbuildable.because(f"{overrides.name} may set its CPU", source)
     has_chart = folder and checkout.folder.read(folder / MANIFEST)
-    if (has_chart and "kustomize" not in source) or source.get("chart") or (not folder and "helm" in source):
+    is_a_remote_chart = source.get("chart") or (not folder and "helm" in source)
+    if is_a_remote_chart or (has_chart and "kustomize" not in source):
         return _release(
             Holder(parent, application, (*place, "helm")), folder if has_chart else None, checkout
         )

@@ -15,7 +15,7 @@ from exporter.gitops.builds.checkout import Checkout
 from exporter.gitops.builds.helm import Release
 from exporter.gitops.builds.units import Built, Output, Recipe, Texts, Unit, UnitKey
 from exporter.gitops.splices import LeaveAlone
-from exporter.kube.fields import FieldPath
+from exporter.kube.fields import FieldPath, ObjectName
 
 MOST_UNITS = 20_000
 LONGEST_MINUTES = 30
@@ -42,6 +42,18 @@ class _Declared(NamedTuple):
 
 def is_declaration(built: Built) -> bool:
     return built.name.kind in _GROUPS and built.api_version.startswith(_GROUPS[built.name.kind])
+
+
+def input_ids(units: Iterable[Unit]) -> set[int]:
+    """Of the ConfigMaps that they take values from."""
+    return {id(each) for unit in units for each in unit.inputs}
+
+
+def end_products(output: Output, inputs: Collection[int]) -> list[tuple[ObjectName, object]]:
+    """Without declarations and ConfigMaps of values, which are judged by what they deploy."""
+    return [
+        (each.name, each.data) for each in output.objects if not (is_declaration(each) or id(each) in inputs)
+    ]
 
 
 class Builder:
@@ -149,7 +161,7 @@ class Builder:
 
         def child(recipe: Recipe, place: FieldPath, patches_at: FieldPath | None) -> Unit:
             inputs = tuple(each for _, each in config_maps.values())
-            label = f"{built.name.kind} {built.name.name} of {parent.lineage[-1].label}"
+            label = f"{built.name.kind} {built.name.name} of {parent.root.label}"
             return Unit(
                 (*parent.key, built.name, place), recipe, _NOT_BUILT, label, parent, built, patches_at, inputs
             )

@@ -54,15 +54,9 @@ def _older_patches(spec: Json) -> Iterator[Json]:
 
 def helm_release(declaration: Built, parent: Unit, checkout: Checkout, config_maps: ConfigMaps) -> Recipe:
     spec, (_, namespace, name) = mapping_at(declaration.data, "spec"), declaration.name
-    after = json.dumps(spec.get("postRenderers"))
-    if any(word in after for word in ("cpu", "resources", "Utilization")):
-        return Unbuildable(
-            None,
-            frozenset(),
-            f"a post-renderer of {declaration.name} may set its CPU",
-            None,
-            json.dumps(spec),
-        )
+    post_renderers = json.dumps(spec.get("postRenderers"))
+    if any(word in post_renderers for word in ("cpu", "resources", "Utilization")):
+        return Unbuildable.because(f"a post-renderer of {declaration.name} may set its CPU", spec)
     of_chart = mapping_at(spec, "chart", "spec")
     is_here = checkout.is_this_source(
         text_at(of_chart, "sourceRef", "kind"), text_at(of_chart, "sourceRef", "name")

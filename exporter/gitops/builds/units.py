@@ -1,5 +1,6 @@
 """A unit is one thing that gets deployed: a Helm release, a Kustomize overlay or plain manifests."""
 
+import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping
@@ -85,11 +86,14 @@ class Manifests(Recipe):
 @dataclass(frozen=True)
 class Unbuildable(Recipe):
     why: str
-    step: str | None
-    spec: str = ""  # so that a change of it shows
+    spec: str  # so that a change of it shows
+
+    @classmethod
+    def because(cls, why: str, spec: Json) -> "Unbuildable":
+        return cls(None, frozenset(), why, json.dumps(spec))
 
     def build(self, texts: Texts) -> Output:
-        raise LeaveAlone(self.why, self.step)
+        raise LeaveAlone(self.why)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +111,10 @@ class Unit:
     def lineage(self) -> tuple["Unit", ...]:
         """Itself first, and its root last."""
         return (self, *(self.parent.lineage if self.parent else ()))
+
+    @property
+    def root(self) -> "Unit":
+        return self.lineage[-1]
 
     def mentions(self, word: str) -> bool:
         return any(word in file.text for file in self.recipe.sources)
