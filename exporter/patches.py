@@ -78,10 +78,8 @@ def merge_patch(fields: Iterable[FieldEdit], order: Mapping[str, Sequence[str]] 
         while len(steps) > 1:
             key = str(steps.pop(0))
             if isinstance(steps[0], Item):
-                name, listed = (
-                    str(steps.pop(0)),
-                    node.setdefault(key, [{"name": each} for each in (order or {}).get(key, ())]),
-                )
+                name = str(steps.pop(0))
+                listed = node.setdefault(key, [{"name": each} for each in (order or {}).get(key, ())])
                 if name not in (each["name"] for each in listed):
                     listed.append({"name": name})
                 node = next(each for each in listed if each["name"] == name)

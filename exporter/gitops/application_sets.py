@@ -26,6 +26,8 @@ class ApplicationSets:
 
     def objection(self, unit: Unit) -> LeaveAlone | None:
         """To an edit of a unit that nothing else declares."""
+        if unit.parent:
+            return None
         recipe = unit.recipe
         folder = (
             recipe.chart.folder
@@ -33,9 +35,7 @@ class ApplicationSets:
             else recipe.entry and recipe.entry.parent
         )
         path = os.path.relpath(folder or self._top, self._top)
-        return next(
-            (why for pattern, why in self._doubts if pattern.fullmatch(path) and not unit.parent), None
-        )
+        return next((why for pattern, why in self._doubts if pattern.fullmatch(path)), None)
 
 
 def _doubts(application_set: Built) -> Iterator[tuple[re.Pattern[str], LeaveAlone]]:

@@ -13,12 +13,7 @@ from exporter.gitops.places import Found, Places
 from exporter.gitops.proof import Difference
 from exporter.gitops.splices import LeaveAlone
 from exporter.gitops.tracing import Source, Use
-from exporter.kube.fields import (
-    FieldEdit,
-    FieldPath,
-    Value,
-    value_at,
-)
+from exporter.kube.fields import FieldEdit, FieldPath, Value, value_at
 
 
 class Attempt(NamedTuple):
@@ -27,9 +22,8 @@ class Attempt(NamedTuple):
 
     def objection(self, difference: Difference) -> LeaveAlone:
         first = self.drafts[0]
-        if not isinstance(first, Marked) and any(
-            node.is_shared or node.get("<<") for node in first.spot.nodes
-        ):
+        nodes = () if isinstance(first, Marked) else first.spot.nodes
+        if any(node.is_shared or node.get("<<") for node in nodes):
             why = f"its value in {first.file.name} has a YAML anchor, and {difference}"
             return LeaveAlone(why, "write the values out in the place of the alias")
         return LeaveAlone(f"it has its value in {first.file.name}, but {difference}", difference.step)

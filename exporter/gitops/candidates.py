@@ -39,6 +39,10 @@ class Owner(NamedTuple):
     def root(self) -> Unit:
         return self.unit.root
 
+    @property
+    def states_namespace(self) -> bool:
+        return bool(self.built and self.built.name.namespace)
+
 
 class Candidates:
     def __init__(
@@ -95,10 +99,8 @@ class Candidates:
             return not origin.is_installed
         if unit.declaration and not origin.is_installed:
             return True
-        return release.name == origin.likely_release and release.namespace in (
-            "",
-            origin.release_namespace or name.namespace,
-        )
+        fits_namespace = release.namespace in ("", origin.release_namespace or name.namespace)
+        return release.name == origin.likely_release and fits_namespace
 
     def why_none(self, name: ObjectName) -> LeaveAlone:
         return next(self._reasons(name))

@@ -76,11 +76,8 @@ class Folder:
 
         def says_it(path: Path) -> bool:
             with suppress(OSError):
-                if (
-                    path.is_relative_to(self.root)
-                    and path.is_file()
-                    and path.stat().st_size <= LARGEST_MIB << 20
-                ):
+                is_own_file = path.is_relative_to(self.root) and path.is_file()
+                if is_own_file and path.stat().st_size <= LARGEST_MIB << 20:
                     return any(map(path.read_bytes().lower().__contains__, spellings))
             return False
 

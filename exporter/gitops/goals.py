@@ -15,7 +15,7 @@ from exporter.gitops.chart_keys import ChartKeys
 from exporter.gitops.drafts import Marked
 from exporter.gitops.files import File
 from exporter.gitops.markers import MarkedLine, Markers
-from exporter.gitops.owners import WHICH, Owners
+from exporter.gitops.owners import WHICH_CLUSTER, Owners
 from exporter.gitops.places import Places
 from exporter.gitops.splices import LeaveAlone
 from exporter.gitops.tracing import Source, Trace, Use
@@ -99,10 +99,9 @@ class Goals:
             self._owners.check_autoscalers(edit.name)
         named = [markers.marker_for(workload, each) for each in fields]
         for each, marker in zip(fields, named, strict=True):
+            unique_marker = marker if named.count(marker) == 1 else None
             try:
-                if goal := self._goal(
-                    edit.name, each, owner, marker if named.count(marker) == 1 else None, differences
-                ):
+                if goal := self._goal(edit.name, each, owner, unique_marker, differences):
                     yield goal
             except LeaveAlone as reason:
                 raise with_step(reason, marker) from None
@@ -137,7 +136,7 @@ class Goals:
         """A marker does not make a file this cluster's, nor a shared file its own."""
         readers = self._repository.readers.get(file, ())
         if isinstance(owner, LeaveAlone) and readers:
-            return len(readers) == 1 and owner.step != WHICH
+            return len(readers) == 1 and owner.step != WHICH_CLUSTER
         if isinstance(owner, Owner) and readers:
             return owner.unit.reads(file) and (len(readers) == 1 or owner.built is not None)
         is_a_manual = file.path.suffix.lower() in (".md", ".rst", ".adoc") and isinstance(owner, Owner)

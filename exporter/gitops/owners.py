@@ -19,7 +19,7 @@ from exporter.kube.kinds import HPA
 from exporter.kube.live import cpu_targets, facts
 
 _SAMPLED = 4
-WHICH = "name this cluster's folder or values file with --deployed-from"
+WHICH_CLUSTER = "name this cluster's folder or values file with --deployed-from"
 
 
 class _Likeness(NamedTuple):
@@ -28,6 +28,24 @@ class _Likeness(NamedTuple):
 
     def beats(self, rival: "_Likeness") -> bool:
         return self != rival and self.other <= rival.other and self.shared >= rival.shared
+
+
+class _Distance(NamedTuple):
+    depth: float  # of its entry in what --deployed-from names; infinite if it is not in there
+    is_outside: bool  # of the path that --write names
+
+
+class _Rival(NamedTuple):
+    owner: Owner
+    distance: _Distance
+    likeness: _Likeness
+
+    def is_likelier(self, other: "_Rival") -> bool:
+        """By --deployed-from, then by the cluster, then by --write."""
+        return self._rank_against(other) < other._rank_against(self)
+
+    def _rank_against(self, other: "_Rival") -> tuple[float, bool, bool]:
+        return self.distance.depth, other.likeness.beats(self.likeness), self.distance.is_outside
 
 
 class Owners:
@@ -63,8 +81,8 @@ class Owners:
         unit, recipe = owner.unit, owner.unit.recipe
         if recipe.is_unsure or (isinstance(recipe, Release) and not unit.parent):
             return False
-        is_followed = unit.declaration or not self._cluster.origin(name).deployer
-        return bool(is_followed and owner.built and owner.built.name.namespace)
+        is_followed = bool(unit.declaration) or not self._cluster.origin(name).deployer
+        return is_followed and owner.states_namespace
 
     def check_autoscalers(self, name: ObjectName) -> None:
         """A request must not move under an autoscaler that is in the files, but that the plan did not see."""
@@ -89,15 +107,16 @@ class Owners:
             first, second = sorted(each.unit.label for each in left or found)[:2]
             if first == second:
                 return LeaveAlone(f"{first} describes it twice", "remove one of them")
-            return LeaveAlone(f"both {first} and {second} describe it", WHICH)
+            return LeaveAlone(f"both {first} and {second} describe it", WHICH_CLUSTER)
         [owner] = left
-        if self.deployed_from and self._distance(owner.unit)[0] == math.inf:
+        if self.deployed_from and self._distance(owner.unit).depth == math.inf:
             return LeaveAlone(
-                f"only {owner.unit.label} describes it, which --deployed-from does not name", WHICH
+                f"only {owner.unit.label} describes it, which --deployed-from does not name", WHICH_CLUSTER
             )
         if owner.root in self.elsewhere:
             return LeaveAlone(
-                f"only {owner.unit.label} describes it, and that seems to be for another cluster", WHICH
+                f"only {owner.unit.label} describes it, and that seems to be for another cluster",
+                WHICH_CLUSTER,
             )
         return (
             self._example(name, owner)
@@ -108,23 +127,18 @@ class Owners:
         )
 
     def _compared(self, name: ObjectName) -> list[tuple[Owner, Owner]]:
-        """Each pair whose first is likelier: by --deployed-from, then by the cluster, then by --write."""
+        """Each pair whose first is likelier."""
         if len(found := self._found[name]) < 2:
             return []
-        judged = [(each, self._distance(each.unit), self._likeness(name, each)) for each in found]
-        return [
-            (one, other)
-            for (one, near, like), (other, other_near, other_like) in permutations(judged, 2)
-            if (near[0], other_like.beats(like), near[1])
-            < (other_near[0], like.beats(other_like), other_near[1])
-        ]
+        rivals = [_Rival(each, self._distance(each.unit), self._likeness(name, each)) for each in found]
+        return [(one.owner, other.owner) for one, other in permutations(rivals, 2) if one.is_likelier(other)]
 
-    def _distance(self, unit: Unit) -> tuple[float, bool]:
-        """From --deployed-from, and from --write."""
+    def _distance(self, unit: Unit) -> _Distance:
         entries = [entry for each in unit.lineage if (entry := each.recipe.entry)]
         depths = (len(each.parts) for each in entries if self.is_named(each))
         root = self._repository.checkout.folder.root
-        return min(depths, default=math.inf), not any(each.is_relative_to(root) for each in entries)
+        is_inside = any(each.is_relative_to(root) for each in entries)
+        return _Distance(min(depths, default=math.inf), not is_inside)
 
     def _likeness(self, name: ObjectName, owner: Owner) -> _Likeness:
         found = _Likeness(set(), {"its amounts"} if owner.match.is_contradicted else set())
@@ -147,30 +161,26 @@ class Owners:
         origin, entry = self._cluster.origin(name), owner.unit.recipe.entry
         is_guessed = (origin.deployer or origin.is_from_a_chart) and not owner.unit.parent
         if is_guessed and entry and self._repository.checkout.is_example(entry) and not self.is_named(entry):
-            return LeaveAlone(f"only {owner.unit.label} describes it, which seems to be an example", WHICH)
+            return LeaveAlone(
+                f"only {owner.unit.label} describes it, which seems to be an example", WHICH_CLUSTER
+            )
         return None
 
     def _broken_rival(self, name: ObjectName, owner: Owner) -> LeaveAlone | None:
         """One that cannot be built cannot be compared."""
         for unit in self._candidates.broken:
-            is_related = not unit.recipe.sources.isdisjoint(owner.unit.recipe.sources) or (
-                unit.declaration
-                and owner.unit.declaration
-                and unit.declaration.name == owner.unit.declaration.name
-            )
-            if not (is_related and unit in self._repository.deployed and unit.root not in self.elsewhere):
+            if not (_are_related(unit, owner.unit) and self._may_run_here(unit)):
                 continue
-            states_another_namespace = (
-                not unit.declaration
-                and not isinstance(unit.recipe, Release)
-                and owner.built
-                and owner.built.name.namespace
-                and not unit.mentions(name.namespace)
-            )
             is_as_near = self._distance(unit) <= self._distance(owner.unit)
-            if self._candidates.may_deploy(unit, name) and is_as_near and not states_another_namespace:
-                return LeaveAlone(f"{unit.label} may describe it too, but {unit.output.problem}", WHICH)
+            is_for_another_namespace = owner.states_namespace and _never_names(unit, name.namespace)
+            if self._candidates.may_deploy(unit, name) and is_as_near and not is_for_another_namespace:
+                return LeaveAlone(
+                    f"{unit.label} may describe it too, but {unit.output.problem}", WHICH_CLUSTER
+                )
         return None
+
+    def _may_run_here(self, unit: Unit) -> bool:
+        return unit in self._repository.deployed and unit.root not in self.elsewhere
 
     def _namesake(self, name: ObjectName, owner: Owner) -> LeaveAlone | None:
         has_no_namespace = owner.built and not owner.built.name.namespace
@@ -194,9 +204,8 @@ class Owners:
         seen = {*self._cluster.names, *(each._replace(namespace="") for each in self._cluster.names)}
         found = defaultdict(list)
         for unit in self._repository.deployed:
-            for built in filter(
-                lambda built: built.name not in seen and _scales_by_request(built), unit.output.objects
-            ):
+            unseen = (each for each in unit.output.objects if each.name not in seen)
+            for built in filter(_scales_by_request, unseen):
                 kind, name = (built.text("spec", "scaleTargetRef", key) for key in ("kind", "name"))
                 found[kind or "Deployment", name].append((unit, built.name.namespace))
         return found
@@ -228,6 +237,19 @@ def _winners(pairs: list[tuple[Owner, Owner]]) -> set[Unit]:
     """The root that wins and never loses, if there is only one."""
     found = {one.root for one, _ in pairs} - {other.root for _, other in pairs}
     return found if len(found) == 1 else set()
+
+
+def _are_related(one: Unit, other: Unit) -> bool:
+    """They share a file, or are copies of one declaration."""
+    if one.declaration and other.declaration and one.declaration.name == other.declaration.name:
+        return True
+    return not one.recipe.sources.isdisjoint(other.recipe.sources)
+
+
+def _never_names(unit: Unit, namespace: str) -> bool:
+    """A release, and whatever is declared, can get its namespace from outside its own files."""
+    is_self_contained = not (unit.declaration or isinstance(unit.recipe, Release))
+    return is_self_contained and not unit.mentions(namespace)
 
 
 def _scales_by_request(built: Built) -> bool:

@@ -67,7 +67,8 @@ class Places:
         if isinstance(recipe, Release) and recipe.layers:
             is_a_default = recipe.chart and file in recipe.chart.sources
             # Which other releases use the earlier files of a guess is not known.
-            if is_a_default or (not unit.parent and file is not recipe.layers[-1].file):
+            is_under_a_guess = not unit.parent and file is not recipe.layers[-1].file
+            if is_a_default or is_under_a_guess:
                 return None
         broken = (each for each in self._repository.readers.get(file, ()) if each.output.problem)
         return _objection(file, unit, (*users, *broken)) or source
@@ -112,14 +113,9 @@ class Places:
             yield self._shared(own, unit) or PatchList(
                 Place(own, documents.roots(own)[0], ("patches",)), holder, name
             )
-        if (
-            unit.parent
-            and unit.declaration
-            and unit.patches_at
-            and not isinstance(unit.parent.recipe, Release)
-        ):
-            for place in self._describing(Holder(unit.parent, unit.declaration, unit.patches_at), ()):
-                yield self._shared(place.file, unit.parent) or PatchList(place, holder, name)
+        if unit.patches_at and (declaration := _written_declaration(unit, unit.patches_at)):
+            for place in self._describing(declaration, ()):
+                yield self._shared(place.file, declaration.unit) or PatchList(place, holder, name)
 
     def _describing(self, holder: Holder, path: FieldPath) -> list[Place]:
         """The manifest and the merge patches that may be for it, those with most of the path first."""
@@ -185,27 +181,30 @@ class Places:
         files = sorted(unit.recipe.files, key=lambda file: file.path)
         own = [Place(file, root) for file in files if is_yaml(file.path) for root in documents.roots(file)]
         holders = [each for each in own if each.file.path.name in KUSTOMIZATIONS]
-        if unit.parent and unit.declaration and not isinstance(unit.parent.recipe, Release):
-            holders += self._describing(Holder(unit.parent, unit.declaration, ()), ())
+        if declaration := _written_declaration(unit, ()):
+            holders += self._describing(declaration, ())
         found: dict[str, dict[str, list[Place]]] = defaultdict(lambda: defaultdict(list))
-        for place, target in (
-            *((each, None) for each in own),
-            *(each for holder in holders for each in _inline_patches(holder)),
-        ):
+        inline = [each for holder in holders for each in _inline_patches(holder)]
+        for place, target in (*((each, None) for each in own), *inline):
             name = (target or "").replace("[.]", ".") or place.root.string("metadata", "name")
             if name:
                 found[place.root.string("kind") or ""][name].append(place)
         return found
 
 
+def _written_declaration(unit: Unit, path: FieldPath) -> Holder | None:
+    """None if nothing declares it, or if a chart does, whose templates are never edited."""
+    if unit.parent and unit.declaration and not isinstance(unit.parent.recipe, Release):
+        return Holder(unit.parent, unit.declaration, path)
+    return None
+
+
 def _inline_patches(holder: Place) -> Iterator[tuple[Place, str | None]]:
     """Each with the name of its target."""
     for node in holder.root.walk():
-        if (
-            (text := node.get("patch"))
-            and (root := documents.inline(holder.file, text))
-            and root.shape == "mapping"
-        ):
+        text = node.get("patch")
+        root = documents.inline(holder.file, text) if text else None
+        if root and root.shape == "mapping":
             yield Place(holder.file, root), node.string("target", "name")
 
 

@@ -138,10 +138,8 @@ class Rewriter:
             # The others may go with these.
             yield from (pair for each in clear for pair in _blame(each, suspects[each]))
             return
-        names, places = (
-            list(dict.fromkeys(chain.from_iterable(suspects.values()))),
-            {each.place for each in differences},
-        )
+        names = list(dict.fromkeys(chain.from_iterable(suspects.values())))
+        places = {each.place for each in differences}
         for half in (names[: len(names) // 2], names[len(names) // 2 :]) if names else ():
             own = {name: active[name] for name in half}
             if found := [each for each in self._build(own)[1] if each.place in places]:

@@ -102,6 +102,14 @@ class Guesses:
             found |= {file} if fits else set()
         return found
 
+    def _may_hold_values(self, file: File) -> bool:
+        path, name = file.path, file.path.name
+        is_other_json = path.suffix == ".json" and ("values" not in name or "schema" in name)
+        is_defaults = name == DEFAULTS.name and path.parent in self._checkout.chart_folders
+        if name in KUSTOMIZATIONS or is_other_json or is_defaults:
+            return False
+        return not (_IS_A_MANIFEST.search(file.text) or self._checkout.is_template(path))
+
     def _chart_around(self, file: File) -> Path | None:
         return next((each for each in file.path.parents if each in self._checkout.chart_folders), None)
 
@@ -134,17 +142,7 @@ class Guesses:
     @cached_property
     def _values_files(self) -> dict[File, set[str]]:
         """With their top keys."""
-        checkout = self._checkout
-        files = (
-            file
-            for file in checkout.folder.yaml_files
-            if file.path.name not in KUSTOMIZATIONS
-            and (
-                file.path.suffix != ".json" or ("values" in file.path.name and "schema" not in file.path.name)
-            )
-            and not (file.path.name == DEFAULTS.name and file.path.parent in checkout.chart_folders)
-            and not (_IS_A_MANIFEST.search(file.text) or checkout.is_template(file.path))
-        )
+        files = filter(self._may_hold_values, self._checkout.folder.yaml_files)
         # One that is not valid YAML may still be a release's, and Helm then says what is wrong with it.
         return {file: set(values_in(file.text) or _TOP_KEY.findall(file.text)) for file in files}
 

@@ -82,11 +82,8 @@ class Release(Recipe):
         for layer in self.layers:
             found = merged(found, values_in(layer.read(texts)))
         for each in self.parameters:
-            found = (
-                with_value(found, each.path, each.value)
-                if isinstance(next(iter(each.path), 0), str)
-                else found
-            )
+            if each.path and isinstance(each.path[0], str):
+                found = with_value(found, each.path, each.value)
         return found
 
     def with_values(self, values: Json) -> "Release":

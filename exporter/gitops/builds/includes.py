@@ -162,12 +162,8 @@ class IncludeReader:
             keys = [step.lower() for step in path if isinstance(step, str)]
             # A field spec's path is one in an object.
             is_of_object = {"fieldspecs", "fields", "helmcharts", "patch"}.intersection(keys[:-1])
-            if (
-                keys[-1] in _NAMES_A_FILE
-                and not is_of_object
-                and "\n" not in str(value)
-                and not _is_label(keys)
-            ):
+            is_inline = "\n" in str(value)
+            if keys[-1] in _NAMES_A_FILE and not (is_of_object or is_inline or _is_label(keys)):
                 self._include(found, _KEY.sub("", str(value)) if keys[-1] == "files" else str(value))
 
 

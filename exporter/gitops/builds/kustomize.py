@@ -33,10 +33,8 @@ class Overlay(Recipe):
     def of(cls, reader: IncludeReader, folder: Path | None, settings: Json, label: str) -> "Overlay":
         """Without a folder its base is in another repository, and only its deployer's patches are known."""
         if folder is None or not folder.is_dir():
-            found, settings = (
-                Includes(Path("/elsewhere"), None, is_partial=True),
-                settings | {"components": None},
-            )
+            found = Includes(Path("/elsewhere"), None, is_partial=True)
+            settings = settings | {"components": None}
         else:
             found = reader.as_deployed(folder, settings)
         entry = found.kustomization.path if found.kustomization else folder

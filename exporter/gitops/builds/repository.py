@@ -53,9 +53,9 @@ class Repository:
         """Without the roots that only lead to their own declaration, and the charts that need more values."""
 
         def is_real(unit: Unit) -> bool:
-            lacks_values = isinstance(unit.recipe, Release) and not unit.recipe.layers and unit.output.problem
-            is_failure = isinstance(unit.output.problem, Failed)
-            return bool(unit.parent) or not (self._is_declared(unit.recipe) or (lacks_values and is_failure))
+            has_only_defaults = isinstance(unit.recipe, Release) and not unit.recipe.layers
+            lacks_values = has_only_defaults and isinstance(unit.output.problem, Failed)
+            return bool(unit.parent) or not (self._is_declared(unit.recipe) or lacks_values)
 
         return list(filter(is_real, self.units.values()))
 
