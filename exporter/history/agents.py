@@ -8,7 +8,7 @@ from exporter.history.counters import key_of, read_presence
 from exporter.history.growth import Increase, read_growth, seen_seconds
 from exporter.history.prometheus import Labels
 from exporter.history.scope import Scope
-from exporter.history.selection import Selection, any_of
+from exporter.history.selection import NodeName, Selection, any_of
 from exporter.kube.surroundings import Node
 from exporter.words import some_of
 
@@ -16,8 +16,6 @@ PATIENCE_SECONDS = 900  # for which a silent agent's last scrape stands for the 
 _LATE_SECONDS = 90  # some stores show a sample only after a delay
 _MOST_TARGETS = 200  # that one query names
 _BUSY = "node_busy_seconds_total"
-
-NodeName = tuple[str, str]  # with its cluster
 
 
 def read_target(scope: Scope) -> Target:
@@ -35,15 +33,12 @@ def read_target(scope: Scope) -> Target:
 
 def read_nodes(scope: Scope) -> list[Node]:
     """Those that were there at the window's end."""
-    label = scope.selection.cluster_label
-
-    def name_of(labels: Labels) -> NodeName:
-        return labels.get(label, ""), labels.get("node", "")
+    node_of = scope.selection.node_of
 
     def latest(name: str) -> dict[NodeName, float]:
         series, by = scope.series(name), f"by ({scope.selection.cluster}, node)"
         either = f"max {by} ({series}) or max {by} (last_over_time({series}[{PATIENCE_SECONDS}s]))"
-        return {name_of(labels): value for labels, value in scope.query(either)}
+        return {node_of(labels): value for labels, value in scope.query(either)}
 
     lives = {key_of(each.labels): each for each in read_presence(scope, _BUSY)}
     growth = read_growth(scope, _BUSY, lives)
@@ -51,8 +46,8 @@ def read_nodes(scope: Scope) -> list[Node]:
     seen: dict[NodeName, float] = defaultdict(float)
     for key, presence in lives.items():
         grown = growth.get(key, Increase(0))
-        busy[name_of(presence.labels)] += grown.amount
-        seen[name_of(presence.labels)] += seen_seconds(presence, grown)
+        busy[node_of(presence.labels)] += grown.amount
+        seen[node_of(presence.labels)] += seen_seconds(presence, grown)
     used = {name: busy[name] / seconds for name, seconds in seen.items() if seconds}
 
     allocatable, reserved = latest("node_allocatable_cores"), latest("node_reserved_cores")
@@ -67,10 +62,10 @@ class Agents:
 
     def __init__(self, scope: Scope) -> None:
         """The scope has met the scrape intervals."""
-        self._selection = chosen = scope.selection
+        chosen, self._node = scope.selection, scope.selection.node_of
         # An agent is heard through any of its pods, selected or not.
-        every = Selection(None, chosen.of_nodes, chosen.cluster_label)
-        pods, node = every.series("pod_info"), every.series("node_busy_seconds_total")
+        every = chosen.with_every_pod()
+        pods, node = every.series("pod_info"), every.series(_BUSY)
         by_node, interval = f"by ({chosen.cluster}, node)", scope.longest_scrape_seconds
         self._slack = 1.5 * interval
         now = scope.query(f"max {by_node} (timestamp({pods}) or timestamp({node}))")
@@ -114,9 +109,6 @@ class Agents:
         ours = f"present_over_time({pods}[{round(scope.seconds)}s])"
         failing = scope.query(f"group by ({label}, node) ({ours} and on ({label}, job, instance) up == 0)")
         return sorted({self._node(labels) for labels, _ in failing})
-
-    def _node(self, labels: Labels) -> NodeName:
-        return labels.get(self._selection.cluster_label, ""), labels.get("node", "")
 
     def _pod(self, labels: Labels) -> tuple[NodeName, str, str]:
         return self._node(labels), labels.get("namespace", ""), labels.get("pod", "")

@@ -118,10 +118,8 @@ def _container(name: str, history: CgroupHistory) -> Container:
     sources: tuple[Source, ...] = get_args(Source)
     role, setting = _known(history.role, roles), history.setting
     of_request, of_limit = (_known(word, sources) for word in (history.request_source, history.limit_source))
-    is_injected, listed_in = (
-        "injected" in (of_request, of_limit),
-        "containers" if role == "app" else "initContainers",
-    )
+    is_injected = "injected" in (of_request, of_limit)
+    listed_in = "containers" if role == "app" else "initContainers"
     return Container(
         name,
         role,

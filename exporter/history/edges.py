@@ -85,9 +85,8 @@ class Edges:
         reach = wasted = 0.0
         for seconds, life in sorted(depths, key=lambda pair: (pair[0], _place(pair[1]))):
             wasted += len(group) * (seconds - reach) / life.scrape_seconds
-            if group and (
-                wasted > _QUERY_SAMPLES or (len(named) == _MOST_NAMED and _place(life) not in named)
-            ):
+            is_one_too_many = len(named) == _MOST_NAMED and _place(life) not in named
+            if group and (wasted > _QUERY_SAMPLES or is_one_too_many):
                 yield _Look(reach, group)
                 group, named, wasted = [], set(), 0
             group.append(life)

@@ -38,7 +38,7 @@ def slice_count(window_seconds: float) -> int:
     return int(max(1, min(most, max(_FEWEST_SLICES, window_seconds // 3600))))
 
 
-def slice_seconds(window_seconds: float) -> float:
+def evidence_slice_seconds(window_seconds: float) -> float:
     seconds = max(window_seconds, _SHORTEST_WINDOW_SECONDS)
     return seconds / slice_count(seconds)
 

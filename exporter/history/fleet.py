@@ -133,6 +133,11 @@ class CgroupHistory:
     def spent(self) -> Spent:
         return Spent.over(self.stretches)
 
+    @property
+    def spent_since_set(self) -> Spent:
+        since = self.set_at
+        return Spent.over(each for each in self.stretches if each.start >= since)
+
 
 @dataclass(slots=True)
 class PodHistory:
@@ -178,10 +183,8 @@ class PodHistory:
             return self.whole and replace(self.whole, causes=causes)
         # Without the pod's counters, the sharer that lost most stands in, as they are stalled together.
         sharers = (self.containers[name] for name, counts in shared.items() if counts)
-        worst, own = (
-            max(sharers, key=lambda each: each.spent.stalled_seconds),
-            Setting(quota_cores=self.quota_cores),
-        )
+        worst = max(sharers, key=lambda each: each.spent.stalled_seconds)
+        own = Setting(quota_cores=self.quota_cores)
         return CgroupHistory(tuple(replace(each, setting=own) for each in worst.stretches), causes=causes)
 
     @property

@@ -8,7 +8,7 @@ from exporter.analysis.counters.cause import Cause, diagnose
 from exporter.analysis.model.curve import Prediction
 from exporter.analysis.model.forecast import Forecast
 from exporter.history.busy_time import Aim, busy_time
-from exporter.history.evidence import slice_seconds
+from exporter.history.evidence import evidence_slice_seconds
 from exporter.history.fleet import CgroupHistory, LimitEvidence, Setting, WorkloadHistory
 from exporter.history.pooled import Steps
 from exporter.history.review import Review, UnderOneSetting, review
@@ -53,7 +53,7 @@ class _Judging:
         self, workload: WorkloadHistory, uses: Mapping[str | None, Use | None], aim: Aim, steps: Steps
     ) -> None:
         self._workload, self._uses, self._aim = workload, uses, aim
-        self._slice_seconds = slice_seconds(steps.window)
+        self._slice_seconds = evidence_slice_seconds(steps.window)
         cgroups = (each for pod in workload.pods.values() for each in pod.containers.values())
         self._cpus = max((each.cpus for each in cgroups if each.cpus), default=None)
         stretches = (
@@ -70,11 +70,8 @@ class _Judging:
         # Once it has its new request, an earlier wait is no reason to raise that again.
         waits = whole.waits and (last_change is None or last_change.after.cause == "contention")
         own_cause = self._cause(today, waits=waits)
-        cause = (
-            own_cause
-            if own_cause and own_cause == today.cause
-            else _earlier_cause(today, of_limit) or own_cause
-        )
+        is_named_by_agents = own_cause and own_cause == today.cause
+        cause = own_cause if is_named_by_agents else _earlier_cause(today, of_limit) or own_cause
 
         evidence = self._workload.evidence.get(name)
         if name and cause == "shared_limit":  # the pod's limit has the advice, once for all containers
@@ -87,6 +84,7 @@ class _Judging:
         else:
             assessment = assess(*judged, forecast)
         use = self._uses.get(name)
+        is_a_lower_bound = busy and not busy.is_of_start_up and busy.recommendation.state == "at_least"
         load = Load(
             assessment.with_throttling(today.spent.throttling),
             use,
@@ -98,8 +96,7 @@ class _Judging:
             is_of_start_up=bool(busy and busy.is_of_start_up),
             has_earlier_cause=bool(cause and not own_cause),
             has_waited=bool(whole.waited_share),
-            was_saturated=bool(use and use.filled_its_limit)
-            or bool(busy and not busy.is_of_start_up and busy.recommendation.state == "at_least"),
+            was_saturated=bool((use and use.filled_its_limit) or is_a_lower_bound),
             highest=self._highest(name, replicas),
         )
         evidence = self._workload.evidence.get(name)
@@ -137,11 +134,7 @@ class _Judging:
 
 def _earlier_cause(today: UnderOneSetting, change: Review | None) -> Cause | None:
     """A short calm after a new limit may only be a quiet time, so it does not clear the earlier cause."""
-    earlier, seconds = change and change.before, today.spent.seen_seconds
-    if (
-        earlier
-        and earlier.cause not in ("saturated", "contention")
-        and 0 < seconds < earlier.spent.seen_seconds
-    ):
-        return earlier.cause
-    return None
+    if not change or change.before.cause in ("saturated", "contention"):
+        return None
+    is_short = 0 < today.spent.seen_seconds < change.before.spent.seen_seconds
+    return change.before.cause if is_short else None

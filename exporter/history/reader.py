@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from exporter.errors import UserError
-from exporter.history.agents import Agents, NodeName, read_nodes, read_target
+from exporter.history.agents import Agents, read_nodes, read_target
 from exporter.history.evidence import has_evidence, slice_count
 from exporter.history.fleet import WorkloadHistory
 from exporter.history.kubelet.missing import what_is_there
@@ -12,7 +12,7 @@ from exporter.history.kubelet.source import Kubelet
 from exporter.history.pods import PodReading
 from exporter.history.prometheus import Labels, Prometheus, TooLargeError
 from exporter.history.scope import Scope
-from exporter.history.selection import Selection
+from exporter.history.selection import NodeName, Selection
 from exporter.kube.kinds import WorkloadName
 
 # Sizes are in points of a reply, of which each takes some 200 bytes here.
@@ -30,9 +30,8 @@ class FleetReader:
         self._measured = set(self._sizes)  # by the agents
         self.kubelet = Kubelet(scope, self._measured)
         for name, pods in self.kubelet.pod_counts.items():
-            self._sizes[name] = self._sizes.get(name, 0) + pods * (
-                _POINTS_OF_A_POD + 3 * slice_count(scope.seconds)
-            )
+            points = pods * (_POINTS_OF_A_POD + 3 * slice_count(scope.seconds))
+            self._sizes[name] = self._sizes.get(name, 0) + points
         self.names = sorted(self._sizes)
         found = (*self.kubelet.nodes(), *read_nodes(scope)) if self.names else ()
         nodes = {(each.cluster, each.name): each for each in found}
@@ -60,13 +59,10 @@ class FleetReader:
     def names_in_cluster(self) -> list[WorkloadName]:
         """With those that the namespace and the selector leave out."""
         chosen = self.scope.selection
-        labels = {label: value for label, value in chosen.of_nodes.items() if label != "node"}
-        if (whole := Selection(None, labels, chosen.cluster_label)) == chosen:
+        if (whole := Selection(None, chosen.of_cluster, chosen.cluster_label)) == chosen:
             return self.names
-        clusters, everything = (
-            self.clusters,
-            FleetReader(self.scope.prometheus, whole, round(self.scope.seconds)),
-        )
+        everything = FleetReader(self.scope.prometheus, whole, round(self.scope.seconds))
+        clusters = self.clusters
         return [name for name in everything.names if name.cluster in clusters]
 
     def require_series(self) -> None:
@@ -143,8 +139,8 @@ class FleetReader:
         return bool(workload.pods)
 
     def _note(self, labels: Labels) -> None:
-        cluster = labels.get(self.scope.selection.cluster_label, "")
-        self._nodes_met.add((cluster, labels.get("node", "")))
+        cluster, node = self.scope.selection.node_of(labels)
+        self._nodes_met.add((cluster, node))
         for label, value in labels.items():
             names_a_cluster = "cluster" in label.lower() and not label.startswith("label_")
             if names_a_cluster or label == "exported_namespace":

@@ -10,7 +10,7 @@ from exporter.analysis.counters.cause import FIRST_VERDICT_SECONDS, Cause, diagn
 from exporter.analysis.counters.rates import Rates
 from exporter.analysis.counters.start_up import StartUp
 from exporter.history.described import pod_of
-from exporter.history.fleet import CgroupHistory, PodHistory, Spent, main_cause
+from exporter.history.fleet import CgroupHistory, PodHistory, main_cause
 from exporter.history.resizes import SETTINGS
 from exporter.history.scope import Scope
 from exporter.history.stretches import CgroupName, name_of
@@ -33,10 +33,8 @@ Figures = Mapping[str, float]  # by the name of a metric, or of a cause
 def read_figures(scope: Scope) -> dict[CgroupName, dict[str, float]]:
     """What no decision needs. Of the cause and of a start-up, only the last scrape counts."""
     found: dict[CgroupName, dict[str, float]] = defaultdict(dict)
-    latest, by = (
-        scope.last(1.5 * scope.longest_scrape_seconds),
-        scope.selection.by("pod", "container", "cause"),
-    )
+    latest = scope.last(1.5 * scope.longest_scrape_seconds)
+    by = scope.selection.by("pod", "container", "cause")
     for level in SETTINGS:
         asked = {name: scope.over("increase", f"{level}_{name}_total") for name in _COUNTERS}
         if level == "container":
@@ -56,36 +54,21 @@ def replica_facts(judged: Judged, figures: Mapping[CgroupName, Figures], since: 
         of_pod = figures.get(CgroupName(judged.history.name, pod.name, None), {})
         for name, cgroup in pod.cgroups.items():
             if cgroup.stretches[-1].end > since:
-                yield _facts(
-                    judged,
-                    pod,
-                    name,
-                    figures.get(CgroupName(judged.history.name, pod.name, name), {}),
-                    of_pod,
-                )
+                own = figures.get(CgroupName(judged.history.name, pod.name, name), {})
+                yield _facts(judged, pod, name, own, of_pod)
 
 
 def _facts(judged: Judged, history: PodHistory, name: str | None, own: Figures, of_pod: Figures) -> Facts:
     cgroup, workload, target = history.cgroups[name], judged.history.name, judged.workload.policy.target
     pod, quota = pod_of(workload, history), cgroup.setting.quota_cores
     rates, cause = _rates(cgroup, own, of_pod), next((each for each in _CAUSES if each in own), None)
-    if (
-        cause is None and rates
-    ):  # the agent looks at one minute. Like the alert, this counts a loss that comes and goes.
-        named = main_cause(
-            count for count in cgroup.causes if count.since >= cgroup.set_at or not cgroup.was_resized
-        )
-        is_long_enough = named or rates.seconds >= 4 * FIRST_VERDICT_SECONDS
-        cause = (
-            (named or found)
-            if is_long_enough and (found := diagnose(rates, quota, target.delay_ratio))
-            else None
-        )
+    if cause is None and rates:
+        cause = _cause_over_the_window(cgroup, rates, target.delay_ratio)
     limit = history.quota_cores if cause == "shared_limit" else quota
     # One limit gets one recommendation, from the samples of all replicas.
     pooled = judged.limits.get(None if cause == "shared_limit" else name, judged.limits[name]).load
     assessment = assess(rates, cause, limit, target, recommendation=pooled.assessment.recommendation)
-    today = Spent.over(each for each in cgroup.stretches if each.start >= cgroup.set_at)
+    today = cgroup.spent_since_set
     assessment = replace(assessment, forecast=pooled.assessment.forecast).with_throttling(today.throttling)
     container = pod.container(name)
     return Facts(
@@ -111,9 +94,20 @@ def _facts(judged: Judged, history: PodHistory, name: str | None, own: Figures, 
     )
 
 
+def _cause_over_the_window(cgroup: CgroupHistory, rates: Rates, target_delay_ratio: float) -> Cause | None:
+    """The agent looks at one minute. Like the alert, this counts a loss that comes and goes."""
+    named = main_cause(
+        count for count in cgroup.causes if count.since >= cgroup.set_at or not cgroup.was_resized
+    )
+    if not named and rates.seconds < 4 * FIRST_VERDICT_SECONDS:
+        return None
+    found = diagnose(rates, cgroup.setting.quota_cores, target_delay_ratio)
+    return (named or found) if found else None
+
+
 def _rates(cgroup: CgroupHistory, own: Figures, of_pod: Figures) -> Rates | None:
     """Since its last resize. The other counters are of the whole window, so only their ratios are used."""
-    rates = Spent.over(each for each in cgroup.stretches if each.start >= cgroup.set_at).rates
+    rates = cgroup.spent_since_set.rates
     if rates is None:
         return None
     stalled, levels = own.get("stalled_seconds", 0), (own, of_pod)

@@ -1,16 +1,14 @@
 """Queries about one window and one part of the selected series."""
 
-import re
 import statistics
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 
 from exporter.history.prometheus import Labels, Matrix, Prometheus, Vector
-from exporter.history.selection import Selection, any_of, matcher
+from exporter.history.selection import Selection, any_of, is_plain, matcher
 from exporter.kube.kinds import WorkloadName
 
-_LABEL = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
 _USUAL_SCRAPE_SECONDS = 60.0  # Prometheus's default
 
 
@@ -92,7 +90,7 @@ class Scope:
         """Of this series' job in the time before `at`, read off the first series that is asked about."""
         job = labels.get(self.selection.cluster_label, ""), labels.get("job", ""), name, at
         if job not in self._scrape_seconds:
-            own = ", ".join(matcher(*pair) for pair in labels.items() if _LABEL.fullmatch(pair[0]))
+            own = ", ".join(matcher(*pair) for pair in labels.items() if is_plain(pair[0]))
             times = self.prometheus.sample_times(f"{self.selection.metric(name)}{{{own}}}", seconds, at)
             if len(times) < 2:
                 return self.longest_scrape_seconds

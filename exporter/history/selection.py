@@ -3,8 +3,8 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 from exporter.history.prometheus import Labels
 from exporter.kube.kinds import WorkloadName
@@ -12,10 +12,16 @@ from exporter.kube.kinds import WorkloadName
 _OF_PODS = ("namespace", "workload", "workload_kind", "pod")
 _ONLY_ON_POD_INFO = ("uid", "qos", "alerts")
 
+NodeName = tuple[str, str]  # with its cluster
+
+
+def is_plain(label: str) -> bool:
+    return bool(re.fullmatch(r"[a-zA-Z_][a-zA-Z0-9_]*", label))
+
 
 def quoted(label: str) -> str:
     """Prometheus 3 allows any name, such as OpenTelemetry's k8s.cluster.name, if it stands in quotes."""
-    return label if re.fullmatch(r"[a-zA-Z_][a-zA-Z0-9_]*", label) else json.dumps(label, ensure_ascii=False)
+    return label if is_plain(label) else json.dumps(label, ensure_ascii=False)
 
 
 def matcher(label: str, value: str, operator: str = "=") -> str:
@@ -68,6 +74,15 @@ class Selection:
         """The chosen labels that choose agents, and not pods."""
         return {label: value for label, value in self.labels.items() if _can_have("node_", label)}
 
+    @property
+    def of_cluster(self) -> dict[str, str]:
+        """The same without the node."""
+        return {label: value for label, value in self.of_nodes.items() if label != "node"}
+
+    def with_every_pod(self) -> Self:
+        """Of the chosen agents."""
+        return replace(self, namespace=None, labels=self.of_nodes, of_pods=None)
+
     def by(self, *labels: str) -> str:
         """For grouping by workload, and by these labels."""
         return f"by ({', '.join([self.cluster, 'namespace', 'workload', 'workload_kind', *labels])})"
@@ -75,6 +90,9 @@ class Selection:
     def workload_of(self, labels: Labels) -> WorkloadName:
         names = (self.cluster_label, "namespace", "workload", "workload_kind")
         return WorkloadName(*(labels.get(name, "") for name in names))
+
+    def node_of(self, labels: Labels) -> NodeName:
+        return labels.get(self.cluster_label, ""), labels.get("node", "")
 
     def has(self, name: WorkloadName) -> bool:
         """For series that have no label for their workload."""

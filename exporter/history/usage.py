@@ -111,10 +111,8 @@ class UsageReader:
             own: dict[tuple[_Pod, str], _Replica] = {}
             for labels, points in self._prometheus.query_range(source.rates, *times):
                 if name := source.workload_of(labels):
-                    pod, rates = (
-                        (name, labels.get("pod", "")),
-                        {steps.index(at): cores for at, cores in points},
-                    )
+                    pod = name, labels.get("pod", "")
+                    rates = {steps.index(at): cores for at, cores in points}
                     key, series = (pod, labels.get("container", "")), _sorted_out(pod, rates, part, unsteady)
                     own[key] = _beside(own[key], series) if key in own else series
             for key, replica in own.items():
@@ -148,9 +146,8 @@ class UsageReader:
         lowest, count = FULL * min(filter(None, limits)), 0
         for step in [step for step, cores in cores_by_step.items() if cores >= lowest]:
             then = cgroup.stretch_at(self._steps.time(step))
-            count += bool(then.throttling) and cores_by_step[step] >= FULL * (
-                then.setting.limit_cores or math.inf
-            )
+            if then.throttling and cores_by_step[step] >= FULL * (then.setting.limit_cores or math.inf):
+                count += 1
         return count
 
     def _pooled(self, usage: Usage, container: str | None) -> PooledUsage:

@@ -120,12 +120,15 @@ class WorkloadReader:
         workload = replace(judged.workload, unseen_pods=unseen, primary=primary)
         loads = workload.loads
         counted = [each.assessment.throttling for each in loads.values() if each.assessment.may_be_stalled]
-        if counted and not (
-            workload.is_gone or all(each.has_agent for each in history.alive or [history.newest()])
-        ):
+        if counted and not (workload.is_gone or _has_agents(history)):
             self._doubts[history.name] = max(each.most_stall_ratio for each in counted if each)
         return judged._replace(workload=workload)
 
     def _primary_of(self, name: WorkloadName) -> str | None:
         primary = flagger.primary_of(name.workload_kind, name.workload)
         return primary if primary and name._replace(workload=primary) in self._names else None
+
+
+def _has_agents(history: WorkloadHistory) -> bool:
+    """On the node of each pod that lives, or else of its last pod."""
+    return all(each.has_agent for each in history.alive or [history.newest()])

@@ -1,7 +1,5 @@
 """Whether the series that a plan needs are there, and if not, what is there in their place."""
 
-from dataclasses import replace
-
 from exporter.history.kubelet.series import OF_CONTAINERS, OWNER, REQUESTS, USAGE
 from exporter.history.scope import Scope
 from exporter.history.selection import matcher
@@ -18,7 +16,7 @@ _MOST_SHOWN = 12
 
 def has_usage_and_requests(scope: Scope) -> bool:
     """A namespace may well have no requests, but a whole cluster has some."""
-    cluster = replace(scope.selection, namespace=None, labels=scope.selection.of_nodes, of_pods=None)
+    cluster = scope.selection.with_every_pod()
     wanted = (
         scope.series(USAGE, *OF_CONTAINERS, 'pod!=""'),
         cluster.series(REQUESTS, 'resource!=""', 'pod!=""'),
@@ -33,7 +31,7 @@ def has_usage_and_requests(scope: Scope) -> bool:
 
 def what_is_there(scope: Scope) -> tuple[str, str | None]:
     """In a few sentences, and with a remedy if something is wrong with the series themselves."""
-    chosen = [matcher(*pair) for pair in scope.selection.of_nodes.items() if pair[0] != "node"]
+    chosen = [matcher(*pair) for pair in scope.selection.of_cluster.items()]
     found = {name: _labels(scope, name, chosen) for name in _NEEDED}
     sentences, remedy = [], None
     for name, (exporter, needed) in _NEEDED.items():
@@ -41,10 +39,8 @@ def what_is_there(scope: Scope) -> tuple[str, str | None]:
         if not labels:
             state, remedy = "is missing", remedy or f"Let Prometheus scrape {exporter} and keep {name}"
         elif "exported_namespace" in labels:
-            state, remedy = (
-                "has its namespace in exported_namespace",
-                f"Scrape {exporter} with honorLabels: true",
-            )
+            state = "has its namespace in exported_namespace"
+            remedy = f"Scrape {exporter} with honorLabels: true"
         elif lacking := [label for label in needed if label not in labels]:
             state = (
                 f"lacks the labels {', '.join(lacking)}, and has {', '.join(sorted(labels)[:_MOST_SHOWN])}"

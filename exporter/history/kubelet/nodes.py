@@ -2,18 +2,18 @@
 
 from dataclasses import replace
 
-from exporter.history.kubelet.series import AMOUNTS, CPU, USAGE, KubeletSelection
+from exporter.history.kubelet.series import AMOUNTS, CPU, FINISHED, USAGE, KubeletSelection
 from exporter.history.scope import Scope
+from exporter.history.selection import NodeName
 from exporter.kube.surroundings import Node
 
 
 def read_nodes(scope: Scope, selection: KubeletSelection) -> list[Node]:
-    every = KubeletSelection(None, selection.of_nodes, selection.cluster_label)
+    every = selection.with_every_pod()
     scope, by_node = replace(scope, selection=every), f"by ({every.cluster}, node)"
 
-    def of_nodes(expression: str) -> dict[tuple[str, str], float]:
-        found = scope.query(expression)
-        return {(every.pod_of(labels).cluster, labels.get("node", "")): value for labels, value in found}
+    def of_nodes(expression: str) -> dict[NodeName, float]:
+        return {every.node_of(labels): value for labels, value in scope.query(expression)}
 
     allocatable = of_nodes(f"max {by_node} ({scope.series('kube_node_status_allocatable', CPU)})")
     reserved = of_nodes(f"sum {by_node} ({_reserved(every)})")
@@ -37,7 +37,7 @@ def _reserved(every: KubeletSelection) -> str:
     running, starting = f"sum {by_pod} ({apps} or {sidecars})", f"max {by_pod} ({inits})"
     pod = f"({running} > {starting} or {starting} or {running})"
     overhead = f"max {every.by()} ({every.series('kube_pod_overhead_cpu_cores')})"
-    finished = every.series("kube_pod_status_phase", 'phase=~"Succeeded|Failed"')
+    finished = every.series("kube_pod_status_phase", FINISHED)
     return (
         f"({pod} + {every.same_pod} group_left {overhead} or {pod}) unless {every.same_pod} {finished} == 1"
     )

@@ -63,11 +63,8 @@ class Owners:
         found: dict[PodName, Listed] = {}
         # A pod has a series for each of its owners. That of its controller comes last, and so wins.
         for each in sorted(self._presence(names), key=lambda each: _is_controlled(each.labels)):
-            pod, name = (
-                self._selection.pod_of(each.labels),
-                self._workloads.get(self._controller(each.labels)),
-            )
-            if name:
+            if name := self._workloads.get(self._controller(each.labels)):
+                pod = self._selection.pod_of(each.labels)
                 other = found.get(pod, each)
                 found[pod] = Listed(name, min(each.start, other.start), max(each.end, other.end))
                 note(each.labels)

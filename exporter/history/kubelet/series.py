@@ -23,7 +23,7 @@ AMOUNTS = {
 # cAdvisor also has a row for each pod, one for its pause container, and in some set-ups one for each CPU.
 OF_CONTAINERS = ('container!=""', 'container!="POD"', 'cpu=~"total|"')
 OF_PODS = ('container=""', 'image=""', 'pod!=""')
-CPU, IS_TRUE = 'resource="cpu"', 'condition="true"'
+CPU, IS_TRUE, FINISHED = 'resource="cpu"', 'condition="true"', 'phase=~"Succeeded|Failed"'
 
 _MOST_LISTED = 200  # names, which Prometheus looks up in its index
 
@@ -52,10 +52,8 @@ class KubeletSelection(Selection):
         chosen = {**self.labels, **({"namespace": self.namespace} if self.namespace else {})}
         if self.of_pods and self.of_pods.pod:
             chosen["pod"] = self.of_pods.pod
-        shared = {
-            *self.of_nodes.keys() - {"node"},
-            *(() if name.startswith("kube_node_") else ("namespace",)),
-        }
+        shared = set(self.of_cluster)
+        shared |= set() if name.startswith("kube_node_") else {"namespace"}
         shared |= {"pod"} if name.startswith(("kube_pod_", "container_")) else set()
         shared |= {"container"} if name.startswith("container_") else set()
         own = [matcher(label, value) for label, value in chosen.items() if label in shared]

@@ -177,7 +177,7 @@ class Kubelet:
     @cached_property
     def _last_scrapes(self) -> float | None:
         """When kube-state-metrics was last scraped, in the cluster where that is longest ago."""
-        every = KubeletSelection(None, self._selection.of_nodes, self._selection.cluster_label).series(OWNER)
+        every = self._selection.with_every_pod().series(OWNER)
         found = self.scope.query(f"min(max by ({self._selection.cluster}) (timestamp({every})))")
         return next((at for _, at in found), None)
 

@@ -3,7 +3,16 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from exporter.history.kubelet.series import AMOUNTS, IS_TRUE, OWNER, READY, KubeletSelection, PodName, of_pods
+from exporter.history.kubelet.series import (
+    AMOUNTS,
+    FINISHED,
+    IS_TRUE,
+    OWNER,
+    READY,
+    KubeletSelection,
+    PodName,
+    of_pods,
+)
 from exporter.history.prometheus import Labels
 from exporter.history.scope import Scope
 from exporter.kube.model import Amounts, Role
@@ -46,7 +55,7 @@ def read_alive(scope: Scope, selection: KubeletSelection, since: float) -> dict[
         for labels, _ in sorted(stamps, key=lambda each: each[1])
     }
     reading = _Reading(scope, selection, specs, is_now=True)
-    for spec, _, _ in reading.rows("kube_pod_status_phase", 'phase=~"Succeeded|Failed"', only_true=True):
+    for spec, _, _ in reading.rows("kube_pod_status_phase", FINISHED, only_true=True):
         spec.is_alive = False
     for spec, _, value in reading.rows(READY, IS_TRUE):
         spec.is_ready = bool(value)

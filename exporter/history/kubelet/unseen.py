@@ -26,7 +26,7 @@ def due_seconds(scope: Scope) -> float:
 
 def unnamed(scope: Scope, selection: KubeletSelection, agents_pods: str, *, is_down: bool) -> list[PodName]:
     """Those that run now. While kube-state-metrics `is_down`, that is all of them."""
-    narrowing = selection.labels.keys() - (selection.of_nodes.keys() - {"node"}) - {"namespace"}
+    narrowing = selection.labels.keys() - selection.of_cluster.keys() - {"namespace"}
     if selection.of_pods or narrowing:  # nothing says whether they would be chosen
         return []
     counted, same = scope.series(USAGE, *OF_CONTAINERS, 'pod!=""'), selection.same_pod
