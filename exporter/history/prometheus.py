@@ -10,7 +10,7 @@ from typing import Annotated, Literal, NamedTuple
 import urllib3
 from pydantic import Field, TypeAdapter, ValidationError
 
-from exporter.errors import UserError
+from exporter.errors import UserError, one_line
 from exporter.history.offsets import looking_ahead
 from exporter.httpclient import Credentials, HttpClient, NoAnswerError
 from exporter.retries import BriefRetry, wait_remark
@@ -136,7 +136,7 @@ class Prometheus:
             raise UserError(f"Cannot reach Prometheus at {self.url}: {error}", remedy) from None
         # Some versions list remarks on a query's style among the warnings. Those cost no data.
         warned = (text for text in reply.warnings or () if not text.startswith("PromQL info"))
-        said = [f"Prometheus warns: {_one_line(text)}." for text in warned]
+        said = [f"Prometheus warns: {one_line(text)}." for text in warned]
         said += ["Prometheus could read only a part of its data."] * reply.is_partial
         self._warn(said)
         return (reply.data and reply.data.result) or []
@@ -151,10 +151,10 @@ class Prometheus:
             raise self._refusal(status)
         reply = _reply(response)
         if response.status in (429, 503) and not _is_too_large(response):
-            reason = f" ({_one_line(reply.error)})" if reply and reply.error else ""
+            reason = f" ({one_line(reply.error)})" if reply and reply.error else ""
             raise UserError(f"{self.url} answered {status}{reason}{wait_remark(response)}", "Try again later")
         if reply and reply.status == "error":
-            cause = f"Prometheus answered with an error: {_one_line(reply.error)}"
+            cause = f"Prometheus answered with an error: {one_line(reply.error)}"
             if _TOO_LARGE.search(reply.error):
                 raise TooLargeError(cause, _ASK_FOR_LESS)
             raise UserError(cause, "Check its log, and that it supports the PromQL of Prometheus 2.42")
@@ -194,7 +194,3 @@ def _points(series: _Series, later_milliseconds: int) -> list[Point]:
     if later_milliseconds:
         points = tuple(((round(at * 1000) + later_milliseconds) / 1000, value) for at, value in points)
     return [Point(*point) for point in points if math.isfinite(point[1])]
-
-
-def _one_line(text: str) -> str:
-    return " ".join(text.split())[:300].rstrip(".")

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 import urllib3
 
-from exporter.errors import UserError
+from exporter.errors import UserError, one_line
 from exporter.kube import connection
 from exporter.kube.login import LoginError
 from exporter.kube.model import Json
@@ -115,8 +115,8 @@ class Api:
         except LoginError as error:
             raise ApiError(str(error), login_remedy=error.remedy) from None
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            reason = " ".join(str(error.__cause__ or getattr(error, "reason", None) or error).split())
-            raise ApiError(f"no answer from {self.connection.server}: {reason[:200]}") from None
+            reason = one_line(str(error.__cause__ or getattr(error, "reason", None) or error), 200)
+            raise ApiError(f"no answer from {self.connection.server}: {reason}") from None
         except (ValueError, RecursionError):  # its text could quote a token or a pod
             raise MalformedError(f"the answer for {path} is cut or malformed") from None
         finally:

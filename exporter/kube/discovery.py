@@ -100,9 +100,8 @@ def _rank(item: Json) -> int:
 
 
 def _is_running(pod: Json) -> bool:
-    return (pod.get("status") or {}).get("phase") == "Running" and not pod["metadata"].get(
-        "deletionTimestamp"
-    )
+    is_terminating = pod["metadata"].get("deletionTimestamp")
+    return (pod.get("status") or {}).get("phase") == "Running" and not is_terminating
 
 
 def _agent_container(pod: Json) -> Json | None:
@@ -125,9 +124,8 @@ def _behind(api: Api, service: Json, usual_ports: Sequence[int], path: str) -> P
         return None
     chosen = min(ports, key=lambda p: (p["port"] not in usual_ports, p.get("name") not in _HTTP_PORT_NAMES))
     target = chosen.get("targetPort", chosen["port"])
-    for pod in filter(
-        _is_running, listed(api, "pods", service["metadata"]["namespace"], labelSelector=selector)
-    ):
+    pods = listed(api, "pods", service["metadata"]["namespace"], labelSelector=selector)
+    for pod in filter(_is_running, pods):
         for container in pod["spec"]["containers"]:
             for port in container.get("ports") or ():
                 if target in (port.get("name"), port["containerPort"]):
@@ -152,6 +150,5 @@ def _probe(container: Json) -> Json:
 
 def _route_prefix(container: Json) -> str:
     flags = dict(argument.partition("=")[::2] for argument in container.get("args") or ())
-    return str(flags.get("--web.route-prefix") or urlsplit(flags.get("--web.external-url", "")).path).rstrip(
-        "/"
-    )
+    prefix = flags.get("--web.route-prefix") or urlsplit(flags.get("--web.external-url", "")).path
+    return str(prefix).rstrip("/")

@@ -12,6 +12,7 @@ from urllib.parse import quote
 import urllib3
 import websocket
 
+from exporter.errors import one_line
 from exporter.kube.client import Api, ApiError
 from exporter.kube.login import LoginError
 from exporter.retries import BriefRetry, wait_remark
@@ -142,7 +143,7 @@ def _reason(refusal: websocket.WebSocketBadStatusException) -> str:
     with suppress(ValueError):
         match json.loads(refusal.resp_body or ""):
             case {"message": str(message)}:
-                return " ".join(message.split())[:300].rstrip(".")
+                return one_line(message)
     return f"the API server answered {refusal.status_code}"
 
 

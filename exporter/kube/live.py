@@ -80,22 +80,16 @@ def origin_of(item: Json) -> Origin:
     is_own = what.endswith(f"/{value_at(item, ('metadata', 'name'))}")
     if application := tracked if is_own else label("argocd.argoproj.io/instance"):
         deployers.append(ObjectName("Application", "", application.rpartition("_")[2]))
-    installed, chart = (
-        label("meta.helm.sh/release-name", among="annotations"),
-        label("helm.sh/chart", "chart"),
-    )
+    installed = label("meta.helm.sh/release-name", among="annotations")
+    installed_in = label("meta.helm.sh/release-namespace", among="annotations")
+    chart = label("helm.sh/chart", "chart")
+    is_managed_by_helm = label("app.kubernetes.io/managed-by", "heritage") == "Helm"
     return Origin(
-        next(iter(deployers), None),
-        installed or label("app.kubernetes.io/instance", "release"),
-        installed
-        and (
-            label("meta.helm.sh/release-namespace", among="annotations")
-            or value_at(item, ("metadata", "namespace"))
-        ),
-        chart and _CHART_VERSION.sub("", chart),
-        bool(
-            installed or label("helm.sh/chart") or label("app.kubernetes.io/managed-by", "heritage") == "Helm"
-        ),
+        deployer=next(iter(deployers), None),
+        release=installed or label("app.kubernetes.io/instance", "release"),
+        release_namespace=installed and (installed_in or value_at(item, ("metadata", "namespace"))),
+        chart=chart and _CHART_VERSION.sub("", chart),
+        is_from_a_chart=bool(installed or label("helm.sh/chart") or is_managed_by_helm),
     )
 
 

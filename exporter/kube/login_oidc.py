@@ -11,7 +11,7 @@ from urllib.parse import quote_plus
 
 import urllib3
 
-from exporter.errors import UserError
+from exporter.errors import UserError, one_line
 from exporter.kube.kubeconfig import Context, read_user
 from exporter.kube.kubeconfig_tokens import save_tokens
 from exporter.kube.login import ANONYMOUS, EARLY_SECONDS, LOG_IN, LoginError, tls_context
@@ -115,7 +115,7 @@ def _ask(settings: Settings, method: str, url: str, **request: Any) -> tuple[int
         with pool_through(proxy_for(url), ssl_context=tls, retries=False, timeout=_TIMEOUT_SECONDS) as pool:
             response = pool.request(method, url, **request)
     except (urllib3.exceptions.HTTPError, OSError) as error:
-        reason = " ".join(str(error.__cause__ or error).split())[:200]
+        reason = one_line(str(error.__cause__ or error), 200)
         cause = f"no answer from the OIDC provider {settings['idp-issuer-url']}: {reason}"
         raise LoginError(
             cause, "Check the kubeconfig's idp-issuer-url and idp-certificate-authority"

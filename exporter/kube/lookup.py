@@ -79,9 +79,8 @@ def pods_of(api: Api, namespace: str, reference: KubectlName) -> list[FoundPod]:
         for each in candidates
         if each.pod.name in by_owner or reference.names(each.pod.workload_kind, each.pod.workload)
     ]
-    if (
-        manifest and selector and not found
-    ):  # an Argo Rollout runs the template of the Deployment it refers to
+    if manifest and selector and not found:
+        # An Argo Rollout runs the template of the Deployment that it refers to.
         found = [each for each in candidates if each.pod.workload_kind == "Rollout"]
     if found:
         return found

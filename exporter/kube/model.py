@@ -1,6 +1,6 @@
 """The few facts kept of each pod. The object itself is dropped: it holds secrets in `env`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
@@ -37,6 +37,11 @@ def pod_total(containers: Iterable[tuple[Role, float]], pod_level: float | None)
         elif role != "ephemeral":
             running += amount
     return round(max(peak, running) if pod_level is None else pod_level, 3)
+
+
+def autoscaler_total(requests: Sequence[float | None]) -> float | None:
+    """An HPA's sum of the requests of apps and sidecars. It gives up if one is missing."""
+    return None if None in requests else round(sum(filter(None, requests)), 3) or None
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,8 +168,7 @@ class Pod:
             self, containers=containers, request_cores=own.request_cores, limit_cores=own.limit_cores
         )
         reserved, limit = round(pod.total("requests") + overhead, 3), pod.total("limits")
-        requests = [each.request_cores for each in pod.long_running]
-        summed = None if None in requests else round(sum(filter(None, requests)), 3) or None
+        summed = autoscaler_total([each.request_cores for each in pod.long_running])
         return replace(
             pod,
             reserved_cores=reserved,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from exporter.kube.model import Json, Role, Side, pod_total
+from exporter.kube.model import Json, Role, Side, autoscaler_total, pod_total
 from exporter.units import parse_millicores
 
 
@@ -63,12 +63,11 @@ def scheduled(pod: Json, side: Side, resource: str = "cpu") -> float:
 
 
 def autoscaler_request(spec: Json) -> float | None:
-    """What an HPA divides by. It reads the spec alone, and gives up on one missing request."""
+    """What an HPA divides by. It reads the spec alone."""
     if {"cpu", "memory"} & set((spec.get("resources") or {}).get("requests") or ()):
         return scheduled({"spec": spec}, "requests") or None
     running = [*spec["containers"], *filter(restartable, spec.get("initContainers") or ())]
-    requests = [stated(container, "requests") for container in running]
-    return None if None in requests else sum(filter(None, requests)) or None
+    return autoscaler_total([stated(container, "requests") for container in running])
 
 
 def _total(spec: Json, pod_level: int | None, amount: Callable[[Json], int | None]) -> float:

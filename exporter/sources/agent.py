@@ -45,10 +45,10 @@ class AgentSource:
             )
         return found
 
-    def ask(self, kind: type[Answer], route: str, fields: dict[str, str], method: str = "GET") -> Answer:
+    def ask(self, kind: type[Answer], route: str, fields: dict[str, str]) -> Answer:
         url = self._http.url
         try:
-            response = self._http.ask(route, fields, method)
+            response = self._http.ask(route, fields)
         except NoAnswerError as error:
             remedy = "Check the address, and that `kubectl port-forward` is still running"
             if url.startswith("http:") and str(error) == "ProtocolError":
@@ -90,11 +90,14 @@ class AgentSource:
         return UserError(f"What answers at {url} is not a throttlescope agent", remedy)
 
     def _check_target(self, asked: Target | None, used: Target) -> None:
-        if asked and (asked.latency_seconds or asked.delay_ratio) != (
-            used.latency_seconds or used.delay_ratio
-        ):
+        if asked and _figure(asked) != _figure(used):
             cause = f"The agent at {self._http.url} is too old to aim at that target here"
             raise UserError(cause, "Upgrade the agent, or leave the option out")
+
+
+def _figure(target: Target) -> float:
+    """A latency takes the place of the delay ratio."""
+    return target.latency_seconds or target.delay_ratio
 
 
 def _fields(target: Target | None) -> dict[str, str]:

@@ -57,7 +57,7 @@ class NodeSource:
         target = question.target or self._reader.target
         before = find(self._reader, question.name)[1]
         snapshot, sampled = self._sample(question.name, before, target)
-        after = {row.identity.path: row for row in (*snapshot.ranked_rows(), *snapshot.pod_rows)}
+        after = _rows_by_path(snapshot)
         rows = [after.get(row.identity.path, row) for row in before if row.identity.path in sampled]
         if not rows:
             raise NotSampledError(question.name)
@@ -74,7 +74,7 @@ class NodeSource:
         with self._progress(what, self._seconds) as tick:
             watch(list(probes.values()), self._seconds, reader.host, tick)
         snapshot = reader.read()
-        after = {row.identity.path: row for row in (*snapshot.ranked_rows(), *snapshot.pod_rows)}
+        after = _rows_by_path(snapshot)
         assessments, of_shared_limits = {}, dict[str, Assessment]()
         for path, probe in probes.items():
             if len(samples := probe.take()) > 1:
@@ -114,6 +114,10 @@ def probes_of(reader: Reader, rows: Sequence[Row]) -> dict[str, Probe]:
     trackers = {cgroup.path: tracker for cgroup, tracker in reader.trackers.items()}
     paths = (row.identity.path for row in rows if row.identity.path in trackers)
     return {path: Probe(reader.hierarchy, trackers[path], reader.errors.in_cgroup) for path in paths}
+
+
+def _rows_by_path(snapshot: Snapshot) -> dict[str, Row]:
+    return {row.identity.path: row for row in (*snapshot.ranked_rows(), *snapshot.pod_rows)}
 
 
 def _from_counters(row: Row, target: Target) -> Assessment:

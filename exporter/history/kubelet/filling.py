@@ -10,7 +10,7 @@ from exporter.history.kubelet.owners import Listed
 from exporter.history.kubelet.runs import Run
 from exporter.history.kubelet.specs import Spec
 from exporter.history.pods import RECENT_SECONDS
-from exporter.kube.model import Role, pod_total
+from exporter.kube.model import Role, autoscaler_total, pod_total
 from exporter.kube.origins import MESH_BY_PROXY
 
 _LASTING_SECONDS = 600  # longer than a start takes
@@ -118,8 +118,7 @@ def _describe(pod: PodHistory, spec: Spec) -> None:
     requests = sorted(_requests(pod, spec), key=lambda each: each[0] != "init")
     total = pod_total(((role, cores or 0) for role, cores in requests), None)
     pod.reserved_cores = round(total + (spec.overhead_cores or 0), 3)
-    lasting = [cores for role, cores in requests if role != "init"]
-    pod.autoscaler_request_cores = None if None in lasting else round(sum(filter(None, lasting)), 3) or None
+    pod.autoscaler_request_cores = autoscaler_total([cores for role, cores in requests if role != "init"])
 
 
 def _requests(pod: PodHistory, spec: Spec) -> Iterator[tuple[Role, float | None]]:

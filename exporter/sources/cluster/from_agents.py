@@ -102,10 +102,8 @@ class AgentsSource:
 
     def find(self, question: Question) -> Finding:
         entry = self._entry(question.name)
-        pod, name = (
-            self._last.pods[entry.pod or ""],
-            WorkloadName("", entry.namespace or "", entry.workload or "", entry.workload_kind or ""),
-        )
+        pod = self._last.pods[entry.pod or ""]
+        name = WorkloadName("", entry.namespace or "", entry.workload or "", entry.workload_kind or "")
         around = self._cluster.around(name) if self._cluster else Surroundings()
         policy = Policy(question.target or self._target).of(pod, around)
         document = self._explanation(

@@ -78,10 +78,8 @@ class HistorySource:
         # The commands are about the pod that is shown, unless a newer one has other amounts.
         is_like = all(workload.pod.amounts.get(each.name) == each.amounts for each in facts.pod.long_running)
         pod = replace(workload.pod, name=facts.pod.name, node=facts.pod.node) if is_like else workload.pod
-        is_shared, selection = (
-            facts.assessment.cause == "shared_limit",
-            replace(scope.selection, of_pods=None),
-        )
+        is_shared = facts.assessment.cause == "shared_limit"
+        selection = replace(scope.selection, of_pods=None)
         timeline = None
         if workload.rests_on != "cadvisor":  # it is a picture of the stall
             container = facts.container_name
@@ -107,9 +105,10 @@ class HistorySource:
             if near := difflib.get_close_matches(wanted.reference.name, others, 1):
                 raise UserError(cause, f"Perhaps you mean {near[0]}")
         remedy = "Check the name and the time, and that the agents are scraped with honorLabels"
-        if not around.names and (there := what_is_there(around.scope))[1]:
+        found, other_remedy = ("", None) if around.names else what_is_there(around.scope)
+        if other_remedy:
             raise UserError(
-                f"{cause}, from the agents or in their place: {there[0]}", f"{remedy}. Or: {there[1]}"
+                f"{cause}, from the agents or in their place: {found}", f"{remedy}. Or: {other_remedy}"
             )
         raise UserError(cause, remedy)
 
@@ -124,10 +123,8 @@ def _choices(wanted: Wanted) -> list[PodChoice | None]:
         return [PodChoice(workloads=names) if len(names) <= _MOST_NAMED else None]
     if reference is None:
         return [None]
-    as_workload, as_pod = (
-        PodChoice(None, frozenset([reference.name]), reference.kind),
-        PodChoice(reference.name),
-    )
+    as_workload = PodChoice(None, frozenset([reference.name]), reference.kind)
+    as_pod = PodChoice(reference.name)
     if reference.kind is None:
         return [as_workload, as_pod]
     return [as_pod if reference.kind == "pod" else as_workload]
