@@ -89,7 +89,7 @@ class HttpClient:
         except urllib3.exceptions.SSLError as error:
             reason = getattr(error.args[0], "verify_message", None) or getattr(error.args[0], "reason", error)
             remedy = _tls_remedy(str(reason), self._prefix)
-            raise UserError(f"No trusted connection to {self.url}: {reason}", remedy) from None
+            raise UserError(f"Cannot open a trusted TLS connection to {self.url}: {reason}", remedy) from None
         except urllib3.exceptions.ReadTimeoutError:
             raise NoAnswerError("it did not answer in time", timed_out=True) from None
         except urllib3.exceptions.HTTPError as error:
@@ -114,7 +114,8 @@ def _login(credentials: Credentials, in_address: str) -> str:
         return in_address
     if not (credentials.username and credentials.password_file):
         raise UserError(
-            "A login needs a name and a password", f"Pass {prefix}username and {prefix}password-file"
+            "Basic authentication needs a user name and a password",
+            f"Pass {prefix}username and {prefix}password-file",
         )
     remedy = f"Pass {prefix}password-file a file that holds only the password"
     password = _read_secret("password", credentials.password_file, remedy).strip("\r\n")
@@ -158,7 +159,11 @@ def _tls(credentials: Credentials) -> ssl.SSLContext:
             # Without a password, OpenSSL would ask for one on the terminal.
             context.load_cert_chain(credentials.client_cert or "", credentials.client_key, password="")
         except OSError as error:
-            reason = "they are not a pair in PEM" if isinstance(error, ssl.SSLError) else error.strerror
+            reason = (
+                "they are not a matching pair in PEM format"
+                if isinstance(error, ssl.SSLError)
+                else error.strerror
+            )
             remedy = (
                 f"Pass {prefix}client-cert a certificate, and {prefix}client-key its key without a password"
             )
@@ -171,4 +176,4 @@ def _tls_remedy(reason: str, prefix: str) -> str:
         return f"Pass {prefix}tls-server-name a name that is in its certificate"
     if re.search("ALERT.*(CERTIFICATE|UNKNOWN_CA|HANDSHAKE)", reason):
         return f"Pass {prefix}client-cert and {prefix}client-key a certificate that it trusts"
-    return f"Pass {prefix}ca-file its authority's certificate, or check that it speaks HTTPS"
+    return f"Pass {prefix}ca-file the certificate of the server's CA, or check that the server uses HTTPS"

@@ -129,9 +129,9 @@ def test_names_the_limits(read, monkeypatch):
     monkeypatch.setattr(trace, "MAX_SAMPLES", 2)
     monkeypatch.setattr(trace, "MAX_BYTES", 2**20)
     assert read(PLAIN) == SAMPLES
-    with pytest.raises(UserError, match="more than 2 samples, the limit"):
+    with pytest.raises(UserError, match="more than 2 samples, which is the limit"):
         read(PLAIN + "20000,max,100000,9000,2,1,70\n")
-    with pytest.raises(UserError, match="larger than 1 MiB, the limit"):
+    with pytest.raises(UserError, match="larger than 1 MiB, which is the limit"):
         read(PLAIN + f"# {'x' * 1000}\n" * 1100)
 
 

@@ -25,7 +25,7 @@ class Attempt(NamedTuple):
         nodes = () if isinstance(first, Marked) else first.spot.nodes
         if any(node.is_shared or node.get("<<") for node in nodes):
             why = f"its value in {first.file.name} has a YAML anchor, and {difference}"
-            return LeaveAlone(why, "write the values out in the place of the alias")
+            return LeaveAlone(why, "replace the alias with the values")
         return LeaveAlone(f"it has its value in {first.file.name}, but {difference}", difference.step)
 
 

@@ -35,8 +35,8 @@ def objection(change: Change) -> str | None:
             return f"its HPA's target must change too, and {owner.kind} {owner.name} sets that"
         if each.hpa.states_no_metric and not owner:
             return (
-                f"HPA {each.hpa.name} states no metric, and a patch that adds one would hide any later ones; "
-                "add its CPU metric to its manifest"
+                f"HPA {each.hpa.name} states no metric, and a patch that adds one would override any "
+                "that are added later; add its CPU metric to its manifest"
             )
     return None
 

@@ -45,7 +45,10 @@ class MarkedLine:
     def splice(self, edit: FieldEdit) -> Splice:
         text, stated = self.file.text, self.amount
         if edit.value is None:
-            raise LeaveAlone(f"the plan removes the limit, and {self} cannot say that", "remove it by hand")
+            raise LeaveAlone(
+                f"the plan removes the limit, which cannot be done by changing the amount on {self}",
+                "remove it by hand",
+            )
         is_bare = not (stated[0].endswith("m") or text[stated.start() - 1 : stated.start()] in ("'", '"'))
         # It may count millicores, or anything else.
         if stated[0].isdecimal() and not (edit.is_target or is_same(stated[0], edit.today)):

@@ -75,7 +75,7 @@ def _differences(repository: Repository, after: Units, texts: Texts) -> Iterator
         elif (problem := new.output.problem or old.output.problem) and (
             edited(old) or old.recipe != new.recipe
         ):
-            yield Difference(old, value=f"that cannot be proved, as {problem.why}")
+            yield Difference(old, value=f"the edit cannot be verified, because {problem.why}")
         elif not old.recipe.renders and any(map(repository.checkout.is_template, edited(old))):
             yield Difference(old, value=f"{old.label} is built from the same template")
         elif new.output is not old.output:

@@ -129,13 +129,13 @@ def apply(text: str, splices: Iterable[Splice]) -> str:
 
 def _check(spot: Spot) -> None:
     if any(node.alias or (node.is_shared and spot.rest) for node in spot.nodes):
-        raise LeaveAlone("a YAML anchor shares its values", "write them out in the place of the alias")
+        raise LeaveAlone("a YAML anchor shares its values", "replace the alias with the values")
     for mapping, value in pairwise(spot.nodes):
         names = [key.text for key, _ in mapping.entries]
         for key in (key for key, each in mapping.entries if each is value and names.count(key.text) > 1):
             raise LeaveAlone(f"`{key.text}` is there twice", "remove one of them")
     if spot.rest and not (spot.node.shape == "mapping" or spot.node.is_null):
-        raise LeaveAlone(f"a template or other text stands where `{spot.rest[0]}` belongs")
+        raise LeaveAlone(f"there is a template or other text where `{spot.rest[0]}` should be")
 
 
 def _replacement(text: str, spot: Spot, value: Value) -> Splice:
@@ -153,7 +153,7 @@ def _replacement(text: str, spot: Spot, value: Value) -> Splice:
 def _items(text: str, spot: Spot, items: list[Json]) -> Splice:
     node, parent = spot.node, spot.nodes[-2]
     if not (node.shape == "list" or node.is_null):
-        raise LeaveAlone("its `patches` are no list", "correct them")
+        raise LeaveAlone("its `patches` field is not a list", "correct it")
     if node.flow and node.children:
         return Splice(node.children[-1].end, node.children[-1].end, f", {json.dumps(items)[1:-1]}")
     if node.children:

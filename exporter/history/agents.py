@@ -95,7 +95,10 @@ class Agents:
             yield f"The last scrape of {_named(silent)} failed or is missing. These are the last values."
         if down := [name for name in self._down if name in nodes]:
             minutes = PATIENCE_SECONDS // 60
-            yield f"Scrapes of {_named(down)} have failed for over {minutes} minutes. Pods there are unseen."
+            yield (
+                f"Scrapes of {_named(down)} have failed for over {minutes} minutes. "
+                "The pods there are not measured."
+            )
 
     def _failing(self, scope: Scope, every: Selection) -> list[NodeName]:
         """The nodes whose agent had pods in the window, and cannot be scraped now."""

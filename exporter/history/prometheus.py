@@ -162,15 +162,17 @@ class Prometheus:
             remedy = "Try again later" if response.status >= 429 else _BASE_URL
             raise UserError(f"{self.url} answered {status}", remedy)
         if reply is None or reply.data is None:
-            raise UserError(f"What answers at {self.url} is not Prometheus", _BASE_URL)
+            raise UserError(f"The server at {self.url} is not Prometheus", _BASE_URL)
         return reply
 
     def _refusal(self, status: str) -> UserError:
         scheme = self._http.headers.get("Authorization", "").partition(" ")[0].lower()
         if scheme == "basic":
-            return UserError(f"Prometheus refused the password ({status})", "Check it, and the user's name")
+            return UserError(
+                f"Prometheus refused the password ({status})", "Check the user name and the password"
+            )
         if scheme:
-            remedy = "Check that it is current and may query"
+            remedy = "Check that the token has not expired, and that it has permission to query"
             return UserError(f"Prometheus refused the token ({status})", remedy)
         remedy = "Pass --token-file or --header, or write the address as https://USER:PASSWORD@HOST"
         return UserError(f"Prometheus asks for credentials ({status})", remedy)

@@ -73,7 +73,7 @@ class FleetReader:
         found, remedy = what_is_there(self.scope)
         raise UserError(
             f"Prometheus at {prometheus.url} has no throttlescope series of pods in the window{chosen}, "
-            f"and nothing that can stand in for them: {found}",
+            f"and no other series to use instead: {found}",
             remedy or "Check the --namespace and --selector, or pass a longer --window",
         )
 
@@ -95,7 +95,9 @@ class FleetReader:
         found = [*self.scope.prometheus.warnings, *self._agents.warnings(self._nodes_met)]
         found += self.kubelet.warnings()
         if any(label == "exported_namespace" for _, label in self._label_values):
-            found.append("Prometheus renames the labels to exported_*: scrape with honorLabels.")
+            found.append(
+                "Prometheus renames the labels to exported_*. Scrape the agents with honorLabels: true."
+            )
         if label := self.merged_by:
             found.append(f"Several clusters seem to be merged into one. Pass --cluster-label {label}.")
         return found

@@ -88,11 +88,11 @@ class Api:
                         *lines, pending = pending.split(b"\n")
                         yield from (json.loads(line) or {} for line in lines if line.strip())
                     if len(pending) > MAX_LINE_BYTES:
-                        raise MalformedError("a watch event has no end")
+                        raise MalformedError(f"a watch event is larger than {MAX_LINE_BYTES >> 20} MiB")
             except urllib3.exceptions.ReadTimeoutError:
                 return
             if pending.strip():
-                raise ApiError("the watch was cut in mid-event")
+                raise ApiError("the watch ended in the middle of an event")
 
     def login_remedy(self, status: int) -> str | None:
         return _NEEDS_TLS if status in (401, 403) and self.connection.withholds_credentials else None
@@ -118,7 +118,7 @@ class Api:
             reason = one_line(str(error.__cause__ or getattr(error, "reason", None) or error), 200)
             raise ApiError(f"no answer from {self.connection.server}: {reason}") from None
         except (ValueError, RecursionError):  # its text could quote a token or a pod
-            raise MalformedError(f"the answer for {path} is cut or malformed") from None
+            raise MalformedError(f"the answer for {path} is truncated or malformed") from None
         finally:
             if response is not None:
                 response.close()

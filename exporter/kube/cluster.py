@@ -106,7 +106,7 @@ class Cluster:
                 replace(node, memory_bytes=None) if ("Pod", None) in self._unread else pods.filling(node)
             )
         if not (nodes or scraped or "Node" in self.unread):
-            self.warnings["Room on the nodes was not checked, as none was found."] = "Node"
+            self.warnings["Free capacity on the nodes was not checked, because no node was found."] = "Node"
         return nodes or list(scraped)
 
     def live_objects(self, kinds: Iterable[str]) -> Iterator[LiveObject]:

@@ -90,7 +90,7 @@ class HiddenError(UserError):
         where = "the agents' namespace" if plural == "pods" else "Prometheus's namespace"
         super().__init__(
             f"Your account lacks `list` on {plural} in {where}",
-            "Ask for that right, or pass --prometheus URL",
+            "Ask for that permission, or pass --prometheus URL",
         )
 
 

@@ -63,7 +63,7 @@ def _settings(user: Json) -> Settings:
             return {key: str(value) for key, value in config.items() if value}
         case {"name": "oidc"}:
             raise LoginError("its auth-provider has no config")
-    remedy = "Make the kubeconfig anew with your cloud's tool, which gives it an `exec` plugin"
+    remedy = "Create the kubeconfig again with your cloud's CLI, which gives it an `exec` plugin"
     raise LoginError("its auth-provider is not oidc, the only one that kubectl still has", remedy)
 
 
@@ -79,7 +79,7 @@ def _has_ended(settings: Settings) -> bool:
 def _refreshed(settings: Settings) -> Settings:
     for key in ("refresh-token", "idp-issuer-url", "client-id"):
         if key not in settings:
-            raise LoginError(f"the OIDC token has ended, and the kubeconfig has no {key}", LOG_IN)
+            raise LoginError(f"the OIDC token has expired, and the kubeconfig has no {key}", LOG_IN)
     issuer, client, secret = settings["idp-issuer-url"], settings["client-id"], settings.get("client-secret")
     status, found = _ask(settings, "GET", f"{issuer.rstrip('/')}/.well-known/openid-configuration")
     if not isinstance(endpoint := found.get("token_endpoint"), str):

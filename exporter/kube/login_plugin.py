@@ -106,7 +106,11 @@ def _run(plugin: _Plugin, cluster: Json) -> bytes:
     """Its standard error is ours, and it has no time limit: a person may be logging in."""
     interactive = plugin.interactive_mode != "Never" and os.isatty(0)
     if plugin.interactive_mode == "Always" and not interactive:
-        raise _failure(plugin, "needs a terminal", "Run this in one, or change its interactiveMode")
+        raise _failure(
+            plugin,
+            "needs a terminal",
+            "Run this command in a terminal, or change the plugin's interactiveMode",
+        )
     spec: Json = {"interactive": interactive}
     if plugin.provide_cluster_info:
         spec["cluster"] = _described(cluster)

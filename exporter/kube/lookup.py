@@ -31,7 +31,7 @@ class FoundPod:
 class ForbiddenError(UserError):
     def __init__(self, verb: str, resource: str, namespace: str | None, refusal: ApiError) -> None:
         right = f"`{verb}` on {resource} in " + (f"namespace {namespace}" if namespace else "all namespaces")
-        remedy = "Ask for that right" + (", or pass another -n" if namespace else ", or pass -n NAMESPACE")
+        remedy = f"Ask for that permission, or pass {'another -n' if namespace else '-n NAMESPACE'}"
         super().__init__(f"Your account lacks {right}", refusal.login_remedy or remedy)
 
 

@@ -23,7 +23,7 @@ def parse_pod(pod: Json, exported_labels: Sequence[str] = ()) -> Pod:
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
         metadata = pod.get("metadata") if isinstance(pod, dict) else None
         name = f"{metadata.get('namespace')}/{metadata.get('name')}" if isinstance(metadata, dict) else "?"
-        problem = f"it has no {error}" if isinstance(error, KeyError) else "a field has the wrong form"
+        problem = f"it has no {error}" if isinstance(error, KeyError) else "a field has an invalid value"
         raise ValueError(f"pod {name} is left out: {problem}") from None
 
 

@@ -66,7 +66,7 @@ class PodsFile:
         if len(nodes) > 1 and self.node not in nodes:
             raise UserError(
                 f"{self._path} lists pods of {len(nodes)} nodes, such as {nodes[0]} and {nodes[1]}",
-                "Name this one with --node-name",
+                "Choose the node with --node-name",
             )
         here = nodes[0] if len(nodes) == 1 else self.node
         self.node = self.node or here

@@ -87,11 +87,11 @@ class AgentSource:
                 f"The agent at {url} answered {status}", "Try again, and see its log if this lasts"
             )
         remedy = "Pass --url the agent's address without a path, such as http://localhost:9737"
-        return UserError(f"What answers at {url} is not a throttlescope agent", remedy)
+        return UserError(f"The server at {url} is not a throttlescope agent", remedy)
 
     def _check_target(self, asked: Target | None, used: Target) -> None:
         if asked and _figure(asked) != _figure(used):
-            cause = f"The agent at {self._http.url} is too old to aim at that target here"
+            cause = f"The agent at {self._http.url} is too old to support that target option"
             raise UserError(cause, "Upgrade the agent, or leave the option out")
 
 

@@ -53,7 +53,7 @@ def read_trace(path: Path) -> Trace:
             except ValueError as error:
                 raise UserError(f"{path}, line {number}: {error}", _RECORD_AGAIN) from None
             if len(samples) == MAX_SAMPLES:
-                raise UserError(f"{path} has more than {MAX_SAMPLES:,} samples, the limit", _SHORTEN)
+                raise UserError(f"{path} has more than {MAX_SAMPLES:,} samples, which is the limit", _SHORTEN)
             samples.append(sample)
     if len(samples) < 2:
         raise UserError(
@@ -72,7 +72,7 @@ def _open(path: Path) -> Iterator[Iterator[tuple[int, str]]]:
         for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE_LENGTH), ""), start=1):
             size += len(line)
             if size > MAX_BYTES:
-                raise UserError(f"{path} is larger than {MAX_BYTES >> 20} MiB, the limit", _SHORTEN)
+                raise UserError(f"{path} is larger than {MAX_BYTES >> 20} MiB, which is the limit", _SHORTEN)
             if len(line) == _MAX_LINE_LENGTH or "\0" in line:
                 raise UserError(
                     f"{path}, line {number}: this is not a row of text", "Save the trace as UTF-8 CSV"

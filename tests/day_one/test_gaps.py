@@ -158,7 +158,7 @@ def test_a_kubelet_that_is_scraped_less_often_than_the_agents_still_counts(ask):
 
 @pytest.mark.parametrize(
     ("name", "said"),
-    [("twins", "Pass --cluster-label k8s_cluster"), ("unlabelled", "have the label cluster")],
+    [("twins", "Pass --cluster-label k8s_cluster"), ("unlabelled", "the label cluster is only on")],
 )
 def test_cluster_labels_that_do_not_fit_get_a_warning(ask, name, said):
     assert said in " ".join(ask.document("recommend", "-n", name)["warnings"])

@@ -70,7 +70,7 @@ def test_the_printed_commands_reach_the_cluster_that_was_asked(cluster, kubectl_
 def test_the_terminal_shows_the_replicas_and_what_was_not_checked(kubectl_throttlescope):
     text = " ".join(kubectl_throttlescope("explain", "deploy/web").out.split())
     assert text.index("web-7d9f-1 30%") < text.index("web-7d9f-0 15%") < text.index("Raise the limit")
-    assert "Room on the nodes was not checked" in text
+    assert "Free capacity on the nodes was not checked" in text
 
 
 def test_no_all_clear_while_a_replica_is_unknown(cluster, kubectl_throttlescope):

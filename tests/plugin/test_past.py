@@ -154,7 +154,7 @@ def test_what_prometheus_lacks(explain, past):
     assert "Perhaps you mean web" in explain("shop/webb").failure
     assert "no figures" in explain('shop/web"}or{a="').failure
     assert "NAMESPACE/WORKLOAD[/CONTAINER]" in explain("web").failure
-    assert "holds 2 clusters, and these pods are in each" in explain("shop/twin").failure
+    assert "holds 2 clusters, and each of them has matching pods" in explain("shop/twin").failure
     assert explain("shop/twin", "--selector", "cluster=test").status == 0
 
 

@@ -105,6 +105,6 @@ def test_a_private_authority(server, tmp_path):
     server.socket = context.wrap_socket(server.socket, server_side=True)
     server.start()
     url = f"https://{server.address}"
-    assert "No trusted connection" in failure(url)
+    assert "Cannot open a trusted TLS connection" in failure(url)
     assert "holds no certificate" in failure(url, "--ca-file", key)
     assert "has no throttlescope series" in failure(url, "--ca-file", certificate)

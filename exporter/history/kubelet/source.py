@@ -64,8 +64,9 @@ class Kubelet:
         others, agents = self._owners.other_clusters, {name.cluster for name in self._known}
         if others and not self._owners.pod_counts and "" in others | agents:
             yield (
-                "The series of cAdvisor and kube-state-metrics were not used, as only they or only the "
-                f"agents' have the label {self._selection.cluster_label}. Give both the same value."
+                "The series of cAdvisor and kube-state-metrics were not used, because the label "
+                f"{self._selection.cluster_label} is only on them or only on the agents' series. "
+                "Give both the same value for that label."
             )
 
     def nodes(self) -> list[Node]:

@@ -53,7 +53,7 @@ def in_one_namespace(wanted: Wanted) -> Wanted:
     found = sorted({each.pod.namespace for each in wanted.pods or ()})
     if len(found) > 1:
         raise UserError(
-            f"Such pods are in {len(found)} namespaces", f"Pass -n one of: {', '.join(found[:8])}"
+            f"The matching pods are in {len(found)} namespaces", f"Pass -n one of: {', '.join(found[:8])}"
         )
     return replace(wanted, namespace=found[0]) if found else wanted
 
@@ -87,5 +87,5 @@ class ClusterAccess:
                 history = self.history(None)
                 return history, ask(history), [f"{unreached.cause}, so this comes from Prometheus."]
             except UserError as error:
-                cause = f"{unreached.cause}. Prometheus cannot stand in: {error.cause}"
+                cause = f"{unreached.cause}. Prometheus cannot be used instead: {error.cause}"
                 raise UserError(cause, unreached.remedy) from None

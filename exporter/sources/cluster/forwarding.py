@@ -76,7 +76,7 @@ def find_prometheus(api: Api, near: str, credentials: Credentials, at: float | N
                     continue
                 found, remedy = what_is_there(Scope(store, Selection(), 900))
             failure = UserError(
-                f"{who} has no throttlescope series, and nothing that can stand in for them: {found}",
+                f"{who} has no throttlescope series, and no other series to use instead: {found}",
                 f"{remedy or 'Let it scrape the agents'}, or pass --prometheus URL",
             )
         except UserError as error:

@@ -34,7 +34,7 @@ _READ_SECONDS = 30
 _HURRIED_READ_SECONDS = 10  # while other nodes wait for their turn
 _SAMPLING_SECONDS = 60
 POLL_SECONDS = 2
-_ASK_FOR_ROLES = "Ask for that right, which the chart's `userRoles` gives, or pass --prometheus URL"
+_ASK_FOR_ROLES = "Ask for that permission, which the chart's `userRoles` gives, or pass --prometheus URL"
 _NONE_AT_ALL = UserError("No agent runs in this cluster", "Install the Helm chart, or pass --agent-namespace")
 
 

@@ -63,7 +63,7 @@ class HistorySource:
         warnings, found = fleet.warnings, [each.facts for each in self._findings.values()]
         if (age := prometheus.at - newest) > SAME_TIME_SECONDS:
             warnings.append(
-                f"The last figures are {words.duration(age)} old: it had ended, or was not scraped."
+                f"The last figures are {words.duration(age)} old. The pods had ended, or were not scraped."
             )
         entries = listing.in_order(
             EntryOnNode(**vars(listing.row(each)), node=each.pod.node) for each in found
@@ -92,13 +92,15 @@ class HistorySource:
         ]
         for selection in tries:
             if (fleet := FleetReader(prometheus, selection, self._window)).names:
-                fleet.require_one_cluster("these pods are in each")
+                fleet.require_one_cluster("each of them has matching pods")
                 return fleet
         cause = f"Prometheus has no figures of {wanted} at {words.clock(prometheus.at)}"
         if wanted.reference and (
             seen := next(filter(None, (last_seen(prometheus, each) for each in tries)), None)
         ):
-            raise UserError(cause, f"Its last are from {words.clock(seen)}: pass --at {round(seen)}")
+            raise UserError(
+                cause, f"Its last figures are from {words.clock(seen)}, so pass --at {round(seen)}"
+            )
         around = FleetReader(prometheus, replace(tries[0], of_pods=None), self._window)
         if wanted.reference:
             others = {name.workload for name in around.names} - {wanted.reference.name}
@@ -108,7 +110,7 @@ class HistorySource:
         found, other_remedy = ("", None) if around.names else what_is_there(around.scope)
         if other_remedy:
             raise UserError(
-                f"{cause}, from the agents or in their place: {found}", f"{remedy}. Or: {other_remedy}"
+                f"{cause}, from the agents or from cAdvisor: {found}", f"{remedy}. Or: {other_remedy}"
             )
         raise UserError(cause, remedy)
 
