@@ -24,6 +24,7 @@ LISTED_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob", HPA)  # wha
 class InCluster:
     names: Collection[ObjectName]  # of all namespaces
     objects: Mapping[ObjectName, LiveObject]  # empty without a kubeconfig
+    hidden_elsewhere: Collection[str] = ()  # the kinds of which `objects` has only the plan's namespace
 
     def origin(self, name: ObjectName) -> Origin:
         return live.origin if (live := self.objects.get(name)) else Origin()
@@ -36,7 +37,11 @@ class Owner(NamedTuple):
 
     @property
     def root(self) -> Unit:
-        return self.unit.lineage[-1]
+        return self.unit.root
+
+    @property
+    def states_namespace(self) -> bool:
+        return bool(self.built and self.built.name.namespace)
 
 
 class Candidates:
@@ -94,10 +99,8 @@ class Candidates:
             return not origin.is_installed
         if unit.declaration and not origin.is_installed:
             return True
-        return release.name == origin.likely_release and release.namespace in (
-            "",
-            origin.release_namespace or name.namespace,
-        )
+        fits_namespace = release.namespace in ("", origin.release_namespace or name.namespace)
+        return release.name == origin.likely_release and fits_namespace
 
     def why_none(self, name: ObjectName) -> LeaveAlone:
         return next(self._reasons(name))

@@ -11,7 +11,7 @@ from urllib.parse import quote_plus
 
 import urllib3
 
-from exporter.errors import UserError
+from exporter.errors import UserError, one_line
 from exporter.kube.kubeconfig import Context, read_user
 from exporter.kube.kubeconfig_tokens import save_tokens
 from exporter.kube.login import ANONYMOUS, EARLY_SECONDS, LOG_IN, LoginError, tls_context
@@ -63,7 +63,7 @@ def _settings(user: Json) -> Settings:
             return {key: str(value) for key, value in config.items() if value}
         case {"name": "oidc"}:
             raise LoginError("its auth-provider has no config")
-    remedy = "Make the kubeconfig anew with your cloud's tool, which gives it an `exec` plugin"
+    remedy = "Create the kubeconfig again with your cloud's CLI, which gives it an `exec` plugin"
     raise LoginError("its auth-provider is not oidc, the only one that kubectl still has", remedy)
 
 
@@ -79,7 +79,7 @@ def _has_ended(settings: Settings) -> bool:
 def _refreshed(settings: Settings) -> Settings:
     for key in ("refresh-token", "idp-issuer-url", "client-id"):
         if key not in settings:
-            raise LoginError(f"the OIDC token has ended, and the kubeconfig has no {key}", LOG_IN)
+            raise LoginError(f"the OIDC token has expired, and the kubeconfig has no {key}", LOG_IN)
     issuer, client, secret = settings["idp-issuer-url"], settings["client-id"], settings.get("client-secret")
     status, found = _ask(settings, "GET", f"{issuer.rstrip('/')}/.well-known/openid-configuration")
     if not isinstance(endpoint := found.get("token_endpoint"), str):
@@ -115,7 +115,7 @@ def _ask(settings: Settings, method: str, url: str, **request: Any) -> tuple[int
         with pool_through(proxy_for(url), ssl_context=tls, retries=False, timeout=_TIMEOUT_SECONDS) as pool:
             response = pool.request(method, url, **request)
     except (urllib3.exceptions.HTTPError, OSError) as error:
-        reason = " ".join(str(error.__cause__ or error).split())[:200]
+        reason = one_line(str(error.__cause__ or error), 200)
         cause = f"no answer from the OIDC provider {settings['idp-issuer-url']}: {reason}"
         raise LoginError(
             cause, "Check the kubeconfig's idp-issuer-url and idp-certificate-authority"

@@ -31,7 +31,7 @@ class FoundPod:
 class ForbiddenError(UserError):
     def __init__(self, verb: str, resource: str, namespace: str | None, refusal: ApiError) -> None:
         right = f"`{verb}` on {resource} in " + (f"namespace {namespace}" if namespace else "all namespaces")
-        remedy = "Ask for that right" + (", or pass another -n" if namespace else ", or pass -n NAMESPACE")
+        remedy = f"Ask for that permission, or pass {'another -n' if namespace else '-n NAMESPACE'}"
         super().__init__(f"Your account lacks {right}", refusal.login_remedy or remedy)
 
 
@@ -79,9 +79,8 @@ def pods_of(api: Api, namespace: str, reference: KubectlName) -> list[FoundPod]:
         for each in candidates
         if each.pod.name in by_owner or reference.names(each.pod.workload_kind, each.pod.workload)
     ]
-    if (
-        manifest and selector and not found
-    ):  # an Argo Rollout runs the template of the Deployment it refers to
+    if manifest and selector and not found:
+        # An Argo Rollout runs the template of the Deployment that it refers to.
         found = [each for each in candidates if each.pod.workload_kind == "Rollout"]
     if found:
         return found

@@ -64,8 +64,9 @@ class Kubelet:
         others, agents = self._owners.other_clusters, {name.cluster for name in self._known}
         if others and not self._owners.pod_counts and "" in others | agents:
             yield (
-                "The series of cAdvisor and kube-state-metrics were not used, as only they or only the "
-                f"agents' have the label {self._selection.cluster_label}. Give both the same value."
+                "The series of cAdvisor and kube-state-metrics were not used, because the label "
+                f"{self._selection.cluster_label} is only on them or only on the agents' series. "
+                "Give both the same value for that label."
             )
 
     def nodes(self) -> list[Node]:
@@ -177,7 +178,7 @@ class Kubelet:
     @cached_property
     def _last_scrapes(self) -> float | None:
         """When kube-state-metrics was last scraped, in the cluster where that is longest ago."""
-        every = KubeletSelection(None, self._selection.of_nodes, self._selection.cluster_label).series(OWNER)
+        every = self._selection.with_every_pod().series(OWNER)
         found = self.scope.query(f"min(max by ({self._selection.cluster}) (timestamp({every})))")
         return next((at for _, at in found), None)
 

@@ -34,7 +34,7 @@ _READ_SECONDS = 30
 _HURRIED_READ_SECONDS = 10  # while other nodes wait for their turn
 _SAMPLING_SECONDS = 60
 POLL_SECONDS = 2
-_ASK_FOR_ROLES = "Ask for that right, which the chart's `userRoles` gives, or pass --prometheus URL"
+_ASK_FOR_ROLES = "Ask for that permission, which the chart's `userRoles` gives, or pass --prometheus URL"
 _NONE_AT_ALL = UserError("No agent runs in this cluster", "Install the Helm chart, or pass --agent-namespace")
 
 
@@ -102,10 +102,8 @@ class AgentsSource:
 
     def find(self, question: Question) -> Finding:
         entry = self._entry(question.name)
-        pod, name = (
-            self._last.pods[entry.pod or ""],
-            WorkloadName("", entry.namespace or "", entry.workload or "", entry.workload_kind or ""),
-        )
+        pod = self._last.pods[entry.pod or ""]
+        name = WorkloadName("", entry.namespace or "", entry.workload or "", entry.workload_kind or "")
         around = self._cluster.around(name) if self._cluster else Surroundings()
         policy = Policy(question.target or self._target).of(pod, around)
         document = self._explanation(

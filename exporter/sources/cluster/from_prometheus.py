@@ -63,7 +63,7 @@ class HistorySource:
         warnings, found = fleet.warnings, [each.facts for each in self._findings.values()]
         if (age := prometheus.at - newest) > SAME_TIME_SECONDS:
             warnings.append(
-                f"The last figures are {words.duration(age)} old: it had ended, or was not scraped."
+                f"The last figures are {words.duration(age)} old. The pods had ended, or were not scraped."
             )
         entries = listing.in_order(
             EntryOnNode(**vars(listing.row(each)), node=each.pod.node) for each in found
@@ -78,10 +78,8 @@ class HistorySource:
         # The commands are about the pod that is shown, unless a newer one has other amounts.
         is_like = all(workload.pod.amounts.get(each.name) == each.amounts for each in facts.pod.long_running)
         pod = replace(workload.pod, name=facts.pod.name, node=facts.pod.node) if is_like else workload.pod
-        is_shared, selection = (
-            facts.assessment.cause == "shared_limit",
-            replace(scope.selection, of_pods=None),
-        )
+        is_shared = facts.assessment.cause == "shared_limit"
+        selection = replace(scope.selection, of_pods=None)
         timeline = None
         if workload.rests_on != "cadvisor":  # it is a picture of the stall
             container = facts.container_name
@@ -94,22 +92,25 @@ class HistorySource:
         ]
         for selection in tries:
             if (fleet := FleetReader(prometheus, selection, self._window)).names:
-                fleet.require_one_cluster("these pods are in each")
+                fleet.require_one_cluster("each of them has matching pods")
                 return fleet
         cause = f"Prometheus has no figures of {wanted} at {words.clock(prometheus.at)}"
         if wanted.reference and (
             seen := next(filter(None, (last_seen(prometheus, each) for each in tries)), None)
         ):
-            raise UserError(cause, f"Its last are from {words.clock(seen)}: pass --at {round(seen)}")
+            raise UserError(
+                cause, f"Its last figures are from {words.clock(seen)}, so pass --at {round(seen)}"
+            )
         around = FleetReader(prometheus, replace(tries[0], of_pods=None), self._window)
         if wanted.reference:
             others = {name.workload for name in around.names} - {wanted.reference.name}
             if near := difflib.get_close_matches(wanted.reference.name, others, 1):
                 raise UserError(cause, f"Perhaps you mean {near[0]}")
         remedy = "Check the name and the time, and that the agents are scraped with honorLabels"
-        if not around.names and (there := what_is_there(around.scope))[1]:
+        found, other_remedy = ("", None) if around.names else what_is_there(around.scope)
+        if other_remedy:
             raise UserError(
-                f"{cause}, from the agents or in their place: {there[0]}", f"{remedy}. Or: {there[1]}"
+                f"{cause}, from the agents or from cAdvisor: {found}", f"{remedy}. Or: {other_remedy}"
             )
         raise UserError(cause, remedy)
 
@@ -124,10 +125,8 @@ def _choices(wanted: Wanted) -> list[PodChoice | None]:
         return [PodChoice(workloads=names) if len(names) <= _MOST_NAMED else None]
     if reference is None:
         return [None]
-    as_workload, as_pod = (
-        PodChoice(None, frozenset([reference.name]), reference.kind),
-        PodChoice(reference.name),
-    )
+    as_workload = PodChoice(None, frozenset([reference.name]), reference.kind)
+    as_pod = PodChoice(reference.name)
     if reference.kind is None:
         return [as_workload, as_pod]
     return [as_pod if reference.kind == "pod" else as_workload]
