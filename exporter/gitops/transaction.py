@@ -96,11 +96,16 @@ def replace_all(path: Path, texts: Mapping[File, str]) -> None:
         entries.append(_Entry(number, place, old, _digest(file.encoded(text))))
     new_folders = {folder for each in entries for folder in each.path.parents if not folder.exists()}
     journal = _Journal(home, entries, sorted(new_folders))
+    with _explaining_failure(path), _signals_deferred():
+        home.mkdir(parents=True, exist_ok=True)
+        with _locked(home):
+            _replace(journal, changed)
+
+
+@contextmanager
+def _explaining_failure(path: Path) -> Iterator[None]:
     try:
-        with _signals_deferred():
-            home.mkdir(parents=True, exist_ok=True)
-            with _locked(home):
-                _replace(journal, changed)
+        yield
     except OSError as error:
         raise UserError(
             f"Cannot write in {path}: {error.strerror}",
@@ -120,7 +125,7 @@ def recover(path: Path, *, dry_run: bool) -> list[str]:
                 f"An earlier run was interrupted in {home}, so its files may hold half of a change",
                 "Run once without --dry-run",
             )
-        with _signals_deferred(), _locked(home):
+        with _explaining_failure(path), _signals_deferred(), _locked(home):
             journal = _read(home, root)
             is_complete = not any(
                 os.path.lexists(each.draft) or _digest_of(each.path) == each.old_digest

@@ -120,6 +120,11 @@ def _stated(kind: str, item: Json) -> Iterator[tuple[str | None, Stated]]:
         yield None, {TARGET: targets[0]}
 
 
+def _is_average_value(trigger: object) -> bool:
+    """KEDA has had two places for that."""
+    return "AverageValue" in (value_at(trigger, ("metricType",)), value_at(trigger, ("metadata", "type")))
+
+
 def cpu_targets(autoscaler: Json) -> list[int]:
     """The percentages of a request that an HPA or a ScaledObject states, in thousandths."""
     spec = autoscaler.get("spec")
@@ -127,6 +132,6 @@ def cpu_targets(autoscaler: Json) -> list[int]:
     for path, value in leaves(spec):
         if value == "cpu" and path[:1] == ("metrics",):
             found.append(value_at(spec, (*path[:-1], "target", "averageUtilization")))
-        elif value == "cpu" and value_at(spec, (*path[:-1], "metricType")) != "AverageValue":
-            found.append(value_at(spec, (*path[:-1], "metadata", "value")))
+        elif value == "cpu" and not _is_average_value(trigger := value_at(spec, path[:-1])):
+            found.append(value_at(trigger, ("metadata", "value")))
     return [thousandths for each in found if (thousandths := amount(each))]
