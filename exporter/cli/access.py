@@ -1,4 +1,4 @@
-"""The options by which a command trusts a server, and is let in."""
+"""The options for TLS and for logging in to a server."""
 
 import functools
 import re
@@ -7,17 +7,17 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from exporter.cli.options import Callback, option
+from exporter.cli.options import Callback, Decorator, option
 
 _HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+):\s*([ -~]*)", re.ASCII)
 _OPTIONS = {
-    "ca-file": ("FILE", "Trust the certificates in this PEM file."),
-    "tls-server-name": ("NAME", "Expect this name in the server's certificate."),
-    "client-cert": ("FILE", "Present this PEM certificate."),
-    "client-key": ("FILE", "Its key, unless that is in the same file."),
-    "username": ("NAME", "Log in as this user."),
-    "password-file": ("FILE", "Log in with the password in this file."),
-    "token-file": ("FILE", "Send the bearer token in this file."),
+    "ca-file": ("FILE", "Verify the certificate of {server} with the CA certificates in this PEM file."),
+    "tls-server-name": ("NAME", "Expect this name, instead of the host, in the certificate of {server}."),
+    "client-cert": ("FILE", "Send this PEM client certificate to {server}."),
+    "client-key": ("FILE", "The client certificate's private key, if it is in a separate file."),
+    "username": ("NAME", "Log in to {server} as this user, with basic authentication."),
+    "password-file": ("FILE", "Read the password for {prefix}username from this file."),
+    "token-file": ("FILE", "Send the bearer token in this file to {server}."),
 }
 
 
@@ -33,20 +33,25 @@ class _Header(click.ParamType[tuple[str, str]]):
         return match[1], match[2]
 
 
-def credentials(command: Callback) -> Callback:
-    """For the server of --prometheus or --url. The command gets them as one `credentials`."""
+def credentials(server: str) -> Decorator:
+    """The command gets them as one `credentials`. The help names the `server` of --prometheus or --url."""
     header = option(
-        "--header", "headers", type=_Header(), multiple=True, metavar="'NAME: VALUE'", help="Repeatable."
+        "--header",
+        "headers",
+        type=_Header(),
+        multiple=True,
+        metavar="'NAME: VALUE'",
+        help=f"Send this HTTP header to {server}, such as 'X-Scope-OrgID: team'. It can be repeated.",
     )
-    return header(_bundle(command, ""))
+    return lambda command: header(_bundle(command, "", server))
 
 
 def agent_credentials(command: Callback) -> Callback:
     """--agent-ca-file and so on, for a command that finds the agents by itself, as `agent_credentials`."""
-    return _bundle(command, "agent-")
+    return _bundle(command, "agent-", "the agents")
 
 
-def _bundle(command: Callback, prefix: str) -> Callback:
+def _bundle(command: Callback, prefix: str, server: str) -> Callback:
     stem = prefix.replace("-", "_")
 
     @functools.wraps(command)
@@ -60,7 +65,7 @@ def _bundle(command: Callback, prefix: str) -> Callback:
         command(**arguments, **{f"{stem}credentials": Credentials(**given, option_prefix=f"--{prefix}")})
 
     for name, (metavar, help) in reversed(_OPTIONS.items()):
-        text = f"For the agents. {help}" if prefix else help
+        text = help.format(server=server, prefix=f"--{prefix}")
         option(f"--{prefix}{name}", metavar=metavar, help=text)(bundled)
     return bundled
 

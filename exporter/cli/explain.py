@@ -21,17 +21,20 @@ what_if = option(
     type=parse_limits,
     default="",
     metavar="CPU,…",
-    help="The limits to predict. `none` is no limit.",
+    help="Predict the stall at these CPU limits, such as 500m,1,none. `none` means no limit.",
 )
 
 
 @click.command()
 @click.argument("name", metavar="[TARGET]", required=False)
 @option(
-    "--trace", type=click.Path(path_type=Path, readable=False), metavar="FILE", help="Explain a recording."
+    "--trace",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="Explain a trace that `record` wrote, instead of a TARGET.",
 )
 @what_if
-@options.seconds(default=20)
+@options.seconds(20, "How many seconds to sample the container on this node.")
 @options.target()
 @options.as_json
 @options.url
@@ -41,7 +44,7 @@ what_if = option(
 @history.selector
 @history.cluster_label
 @options.context
-@access.credentials
+@access.credentials("Prometheus or the agent")
 @node_options
 def explain(
     node: NodeOptions,
@@ -60,10 +63,13 @@ def explain(
     context: str | None,
     credentials: "Credentials",
 ) -> None:
-    """Say why a container loses time, what that costs, and which limit would stop it.
+    """Explain why a container loses time, and which limit would stop it.
 
-    TARGET is NAMESPACE/POD/CONTAINER, NAMESPACE/POD for its worst container, or a cgroup's path.
-    With --prometheus it is NAMESPACE/WORKLOAD[/CONTAINER], and --kubeconfig has the fix checked.
+    TARGET is NAMESPACE/POD/CONTAINER, or NAMESPACE/POD for the pod's worst container, or a cgroup's path.
+    By default, the command samples that container on this node.
+
+    With --prometheus, TARGET is NAMESPACE/WORKLOAD[/CONTAINER]. Add --kubeconfig to check the fix against
+    the cluster.
     """
     from exporter.answers import container
     from exporter.render.terminal import console
@@ -71,8 +77,10 @@ def explain(
 
     if bool(name) == bool(trace):
         raise click.UsageError("Name either a TARGET, such as shop/web-0/app, or --trace FILE.")
-    typed = click.get_current_context().get_parameter_source("prometheus") == ParameterSource.COMMANDLINE
-    if typed and (trace or url):
+    prometheus_is_typed = (
+        click.get_current_context().get_parameter_source("prometheus") == ParameterSource.COMMANDLINE
+    )
+    if prometheus_is_typed and (trace or url):
         raise click.UsageError("Pass only one of --prometheus, --url and --trace.")
     is_past = at is not None or window is not None
     if is_past and (trace or url or not prometheus):
@@ -85,7 +93,7 @@ def explain(
         from exporter.trace.reading import read_trace
 
         document = container.explain(find_in(read_trace(trace), target or Target()), question)
-    elif prometheus and (typed or is_past):  # the variable alone is meant for `report`
+    elif prometheus and (prometheus_is_typed or is_past):  # the variable alone is meant for `report`
         from exporter.answers.workload import WorkloadQuestion
         from exporter.history.selection import Selection
         from exporter.kube.client import Api

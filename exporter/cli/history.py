@@ -19,6 +19,7 @@ _UNIT_SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
 _DURATION = re.compile(r"([0-9]{1,8}[wdhms])+")
 _LABEL = r"[a-zA-Z_][a-zA-Z0-9_./-]*"
 _TIMES = "19:02, 20m (ago) or 2026-03-01T14:00Z"
+_TIME_HELP = f"Write it as {_TIMES}. A time without a zone is local."
 
 
 def duration(text: str) -> int:
@@ -69,33 +70,40 @@ def namespace_name(text: str) -> str:
 
 
 def prometheus(*, required: bool = True) -> Decorator:
-    help = "Prometheus, or a store with its query API."
+    help = "The URL of Prometheus or of a store with the same query API, such as http://localhost:9090."
     return option("--prometheus", required=required, metavar="URL", help=help)
 
 
-end = option("--end", type=moment, metavar="TIME", help=f"End the window then, not now: {_TIMES}.")
-at = option("--at", type=moment, metavar="TIME", help=f"Look at the past: {_TIMES}.")
+end = option(
+    "--end", type=moment, metavar="TIME", help=f"End the window at this time instead of now. {_TIME_HELP}"
+)
+at = option(
+    "--at", type=moment, metavar="TIME", help=f"Ask Prometheus about this time in the past. {_TIME_HELP}"
+)
 # It has no variable, as THROTTLESCOPE_WINDOW is meant for `report` and `recommend`.
 moment_window = click.option(
     "--window",
     type=duration,
     metavar="DURATION",
-    help="Ask Prometheus, and look this far back.  [default: 5m]",
+    help="Ask Prometheus, and use this much history before now or --at, such as 1h.  [default: 5m]",
 )
-namespace = option("--namespace", "-n", type=namespace_name, metavar="NAME", help="Only this namespace.")
+namespace = option(
+    "--namespace", "-n", type=namespace_name, metavar="NAME", help="Include only this namespace."
+)
 selector = option(
     "--selector",
     "-l",
     type=label_values,
     metavar="LABEL=VALUE,...",
-    help="Only these series, or pods with an exported label: cluster=prod,label_team=web.",
+    help="Use only the Prometheus series with these labels, such as cluster=prod. To select pods by a label "
+    "that the agents export, write label_team=web.",
 )
 cluster_label = option(
     "--cluster-label",
     type=_label,
     default="cluster",
     metavar="NAME",
-    help="The label that tells clusters apart in Prometheus.",
+    help="The Prometheus label that holds the name of the cluster.",
 )
 
 
@@ -135,8 +143,15 @@ class HistoryOptions:
 def source(default: str) -> Decorator:
     """With this default for the window."""
     window = option(
-        "--window", type=duration, default=default, metavar="DURATION", help="How far to look back."
+        "--window",
+        type=duration,
+        default=default,
+        metavar="DURATION",
+        help="How much history to use, such as 30m, 12h or 7d. Prometheus may have less than this.",
     )
     of_series = prometheus(), window, end, namespace, selector, cluster_label
-    of_cluster = options.kubeconfig, options.context, options.target(default=None), access.credentials
+    kubeconfig = options.kubeconfig(
+        "Read the cluster with this kubeconfig, to check changes against its HPAs, quotas and nodes."
+    )
+    of_cluster = kubeconfig, options.context, options.target(default=None), access.credentials("Prometheus")
     return options.bundle("source", HistoryOptions, *of_series, *of_cluster)

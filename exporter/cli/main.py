@@ -24,13 +24,14 @@ from exporter.errors import UserError
         recommend.recommend,
         serve.demo,
     ],
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="Every option can also be set as THROTTLESCOPE_<OPTION>.",
+    context_settings=options.GROUP_SETTINGS,
+    epilog="Options can also be set as environment variables: for example, THROTTLESCOPE_TARGET_DELAY sets "
+    "--target-delay.",
 )
 @click.version_option(__version__, message="throttlescope %(version)s")
 @click.pass_context
 def throttlescope(context: click.Context) -> None:
-    """How much time a container lost to CPU throttling, why, and which limit would stop it."""
+    """Show how much time a container lost to CPU throttling, why, and which limit would stop it."""
     logs.configure(timestamps=context.invoked_subcommand in ("serve", "demo"))
 
 

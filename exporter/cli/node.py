@@ -45,16 +45,29 @@ class NodeOptions:
 node_options = options.bundle(
     "node",
     NodeOptions,
-    option("--cgroup-root", default="/sys/fs/cgroup", metavar="DIR", help="Where the host's cgroups are."),
-    option("--node-name", envvar=["NODE_NAME"], metavar="NAME", help="This node's name in Kubernetes."),
-    options.kubeconfig,
+    option(
+        "--cgroup-root",
+        default="/sys/fs/cgroup",
+        metavar="DIR",
+        help="The folder in which the host's cgroup file system is mounted.",
+    ),
+    option(
+        "--node-name",
+        envvar=["NODE_NAME"],
+        metavar="NAME",
+        help="This node's name in Kubernetes.  [default: $NODE_NAME, or outside a pod the host name]",
+    ),
+    options.kubeconfig(
+        "Read pods from the API server with this kubeconfig. In a pod, the default is its service account."
+    ),
     option(
         "--pods-file",
         type=click.Path(path_type=Path, readable=False),
         metavar="FILE",
-        help="A saved `kubectl get pods -o json` or `-o yaml`, in place of the API.",
+        help="Read pods from this file instead of the API server. It holds the output of "
+        "`kubectl get pods -A -o json`, or up to 4 MiB of `-o yaml`.",
     ),
-    option("--no-kubernetes", is_flag=True, help="Name cgroups by their paths."),
+    option("--no-kubernetes", is_flag=True, help="Do not use Kubernetes, and name cgroups by their paths."),
 )
 
 

@@ -19,13 +19,14 @@ Callback = Callable[..., None]
 Decorator = Callable[[Callback], Callback]
 
 DEFAULT_PORT = 9737
+GROUP_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
 
 def option(name: str, *names: str, **settings: Any) -> Callable[[Command], Command]:
     """An option that can also be set as THROTTLESCOPE_<OPTION>, the same for every command."""
     variable = "THROTTLESCOPE_" + name.removeprefix("--").replace("-", "_").upper()
     settings["envvar"] = [variable, *settings.get("envvar", ())]
-    return click.option(name, *names, show_default=True, **settings)
+    return click.option(name, *names, show_default=settings.get("default") != "", **settings)
 
 
 def bundle(name: str, build: Callable[..., object], *options: Decorator) -> Decorator:
@@ -69,16 +70,19 @@ def address(text: str) -> tuple[str, int]:
 
 
 def listen(default: str) -> Decorator:
-    help = "Where to serve. Without a host: every address, IPv4 and IPv6."
+    help = "The address to listen on. Without a host, it listens on all IPv4 and IPv6 addresses."
     return option("--listen", type=address, default=default, metavar="HOST:PORT", help=help)
 
 
 def target(default: float | None = DEFAULT_DELAY_RATIO) -> Decorator:
     """--target-delay and --target-latency, as one argument, `target`. It is None if neither was set."""
-    help = "The delay ratio that a recommended limit must stay under."
-    help += "  [default: the agents' own]" * (default is None)
+    help = (
+        "Recommend limits that keep the delay ratio under this. The delay ratio is the time that a container "
+        "is stalled, as a share of the time that it wants to run: 0.05 means 5%."
+    )
+    help += "  [default: the agents' target]" * (default is None)
     delay = option("--target-delay", type=parse_delay_ratio, default=default, metavar="RATIO", help=help)
-    help = "In its place: the added p99 latency to stay under, such as 50ms."
+    help = "Recommend limits that add less than this latency at p99, such as 50ms. Replaces --target-delay."
     latency = option("--target-latency", type=parse_seconds, metavar="TIME", help=help)
     return bundle("target", _target, delay, latency)
 
@@ -95,13 +99,20 @@ def _target(target_delay: float | None, target_latency: float | None) -> Target 
     return Target(target_delay) if target_delay and is_set else None
 
 
-def seconds(default: float) -> Decorator:
-    return option(
-        "--seconds", type=number(0.1, 1800), default=default, metavar="N", help="How long to sample."
-    )
+def seconds(default: float, help: str) -> Decorator:
+    return option("--seconds", type=number(0.1, 1800), default=default, metavar="N", help=help)
 
 
-url = option("--url", metavar="URL", help="Show what the agent at this address knows.")
-as_json = option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-kubeconfig = option("--kubeconfig", metavar="FILE", help="Reach the API server with this kubeconfig.")
-context = option("--context", metavar="NAME", help="The kubeconfig's context, in place of its current one.")
+def kubeconfig(help: str) -> Decorator:
+    return option("--kubeconfig", metavar="FILE", help=help)
+
+
+url = option(
+    "--url",
+    metavar="URL",
+    help="Ask the agent at this address, such as localhost:9737, instead of reading this node.",
+)
+as_json = option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+context = option(
+    "--context", metavar="NAME", help="Use this context of --kubeconfig instead of its current context."
+)

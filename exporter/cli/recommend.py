@@ -48,12 +48,13 @@ class PlanOptions:
             raise click.UsageError("--dry-run needs --write or --format kustomize")
         if self.dry_run and self.layout not in ("table", "kustomize") and not self.output:
             raise click.UsageError(f"--dry-run prints the diff, so pass --output for the {self.layout}")
-        if (
-            self.output
-            and self.layout != "kustomize"
-            and (self.output.is_dir() or not self.output.parent.is_dir())
-        ):
-            raise click.UsageError(f"--output {self.output} is not a file in a folder that exists")
+        if (file := self.output_file) and (file.is_dir() or not file.parent.is_dir()):
+            raise click.UsageError(f"--output {file} is not a file in a folder that exists")
+
+    @property
+    def output_file(self) -> Path | None:
+        """For a Component, --output is a folder, and the plan goes to standard output."""
+        return None if self.layout == "kustomize" else self.output
 
 
 @click.command()
@@ -62,55 +63,77 @@ class PlanOptions:
     "--limits",
     type=click.Choice(["size", "keep", "remove"]),
     default="size",
-    help="Size the limits for the target, keep them, or remove them where nothing forbids it.",
+    help="What to do with CPU limits: `size` sets them to meet the target, `keep` does not change them, and "
+    "`remove` removes them where the cluster allows it.",
 )
 @option(
     "--percentile",
     type=options.number(50, 100),
     default="95",
     metavar="P",
-    help="The percentile of five-minute usage that a request covers.",
+    help="Size each request to cover this percentile of five-minute usage, from 50 to 100.",
 )
 @option(
     "--min-history",
     type=history.duration,
     metavar="DURATION",
-    help="Change nothing on less data than this.  [default: 12h, or half of a shorter window]",
+    help="Do not change a container that has less history than this, such as 3d. For a Job, the history is "
+    "the time from its first run to its last.  [default: 12h, or half of the window if that is less]",
 )
-@option("--core-price", type=options.number(0, 1e9), metavar="PRICE", help="What a core costs for a month.")
+@option(
+    "--core-price",
+    type=options.number(0, 1e9),
+    metavar="PRICE",
+    help="The price of one core for a month, such as 25. With it, the plan shows savings and costs.",
+)
 @option(
     "--format",
     "layout",
     type=click.Choice(["table", "markdown", "html", "json", "kustomize"]),
     default="table",
-    help="kustomize writes a Component into the folder that --output names.",
+    help="The output format. `html` is a single page with charts. `kustomize` writes a Kustomize Component "
+    "into the folder that --output names.",
 )
 @options.as_json
-@option("--output", "-o", type=click.Path(path_type=Path), help="Write the result there.")
+@option(
+    "--output",
+    "-o",
+    type=click.Path(path_type=Path),
+    help="Write the plan to this file instead of standard output. For `kustomize`, this is a folder.",
+)
 @option(
     "--rows",
     type=click.IntRange(0),
     metavar="N",
-    help=f"Workloads in each list; 0 for all.  [default: {_ROWS}, and all on the page]",
+    help="Show at most this many workloads in each list. 0 shows all. JSON always has all.  "
+    f"[default: {_ROWS}, or all for html]",
 )
 @option(
     "--write",
     type=click.Path(exists=True, path_type=Path),
-    help="Edit the manifests, Helm values and marked lines there in place.",
+    help="Apply the plan to the files under this path: manifests, Kustomize patches, Helm values, and lines "
+    "with a `throttlescope:` comment.",
 )
 @option(
     "--deployed-from",
     type=click.Path(exists=True, path_type=Path),
     multiple=True,
-    help="Edit only what is deployed from this folder or values file. It can be repeated.",
+    help="With --write, edit only what is deployed from this folder or Helm values file, such as "
+    "clusters/prod. Use it if the repository describes several clusters. It can be repeated.",
 )
-@option("--dry-run", is_flag=True, help="Print the diff, and edit no manifest.")
+@option(
+    "--dry-run",
+    is_flag=True,
+    help="With --write or --format kustomize, print the diff instead of changing the files.",
+)
 @options.bundle("chosen", PlanOptions)
 def recommend(source: history.HistoryOptions, chosen: PlanOptions) -> None:
-    """Plan every workload's CPU request, limit and HPA target, and write them into Git.
+    """Plan every workload's CPU request, limit and HPA target.
 
-    With --kubeconfig each change is checked against the HPAs, LimitRanges, quotas, nodes and annotations
-    around its workload, and is bounded or withheld where it would do harm. It never changes the cluster.
+    With a kubeconfig, each change is checked against the workload's HPAs, LimitRanges, quotas, nodes and
+    annotations. A change that would do harm is made smaller or withheld.
+
+    --write applies the plan to the files in your Git checkout. The command never changes the cluster.
     """
     from exporter.answers.plan import make_plan
     from exporter.gitops import delivery, files, transaction
@@ -155,7 +178,7 @@ def _show(shown: "PlanDocument", plan: "Plan", charts: "UsageCharts", chosen: Pl
     from exporter.render.plan import markdown, page, terminal
     from exporter.render.terminal import console
 
-    path = chosen.output if chosen.layout != "kustomize" else None
+    path = chosen.output_file
     rows = _ROWS if chosen.rows is None else chosen.rows
     if chosen.dry_run and not path:
         screen = console.output(stderr=True)

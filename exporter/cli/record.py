@@ -13,16 +13,23 @@ from exporter.cli.node import NodeOptions, node_options, open_reader
 from exporter.cli.options import option
 from exporter.errors import UserError
 
-output = option("--output", "-o", metavar="FILE", help="Where to write, in place of standard output.")
+output = option(
+    "--output", "-o", metavar="FILE", help="Write the trace to this file instead of standard output."
+)
+seconds = options.seconds(60, "How many seconds to record, up to 1800.")
 
 
 @click.command()
 @click.argument("name", metavar="TARGET")
-@options.seconds(default=60)
+@seconds
 @output
 @node_options
 def record(node: NodeOptions, name: str, seconds: float, output: str | None) -> None:
-    """Write a trace of a container, for `explain --trace`. Ctrl-C keeps the samples so far."""
+    """Record a trace of a container on this node, for `explain --trace`.
+
+    TARGET is NAMESPACE/POD/CONTAINER, or NAMESPACE/POD for the pod's most throttled container, or a cgroup's
+    path. If you stop early with Ctrl-C, the trace keeps the samples taken so far.
+    """
     from exporter.render.terminal import console
     from exporter.sources.recording import Recorder
 
@@ -41,4 +48,6 @@ def trace_output(path: str | None) -> Iterator[TextIO]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise UserError(f"Cannot write the trace: {error.strerror}", "Pass --output another file") from None
+        raise UserError(
+            f"Cannot write the trace: {error.strerror}", "Pass another file to --output"
+        ) from None

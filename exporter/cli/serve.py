@@ -52,10 +52,18 @@ def _metric_names(text: str) -> tuple[str, ...]:
 
 
 pod_labels = option(
-    "--pod-labels", type=_pod_labels, default="", metavar="NAME,…", help="Pod labels to export on pod_info."
+    "--pod-labels",
+    type=_pod_labels,
+    default="",
+    metavar="NAME,…",
+    help="Export these pod labels on throttlescope_pod_info. For example, team becomes label_team.",
 )
 omit_metrics = option(
-    "--omit-metrics", type=_metric_names, default="", metavar="NAME,…", help="Metrics to leave out."
+    "--omit-metrics",
+    type=_metric_names,
+    default="",
+    metavar="NAME,…",
+    help="Do not export these metrics, such as container_threads,container_cpus.",
 )
 
 
@@ -65,20 +73,27 @@ omit_metrics = option(
     "--web-config",
     type=click.Path(path_type=Path, readable=False),
     metavar="FILE",
-    help="TLS and passwords, in the format of Prometheus's exporter-toolkit.",
+    help="Read TLS settings and passwords from this file, in the format of Prometheus's exporter-toolkit.",
 )
-@option("--interval", type=options.number(0.01, 3600), default=5, metavar="SECONDS", help="Between readings.")
+@option(
+    "--interval",
+    type=options.number(0.01, 3600),
+    default=5,
+    metavar="SECONDS",
+    help="How often the agent reads the counters of the cgroups.",
+)
 @option(
     "--sampler-budget",
     type=parse_cores,
     default="15m",
     metavar="CPU",
-    help="What sampling and its analysis may use. 0 turns sampling off.",
+    help="The CPU that the agent may use to sample containers and analyse the samples. 0 turns off sampling, "
+    "and with it the recommended limits.",
 )
 @option(
     "--sample-unthrottled",
     is_flag=True,
-    help="Spend spare budget on containers that their limit does not throttle.",
+    help="If budget is left, also sample containers that are not throttled, so that their limits can fall.",
 )
 @options.target()
 @pod_labels
@@ -95,7 +110,7 @@ def serve(
     pod_labels: tuple[str, ...],
     omit_metrics: tuple[str, ...],
 ) -> None:
-    """Run the agent: metrics, a page and JSON."""
+    """Run the agent, which serves metrics, a web page and a JSON API."""
     _exit_on_signals()
     from exporter.agent.runtime import Agent
     from exporter.web.security.guard import Guard
@@ -115,7 +130,10 @@ def serve(
 @options.listen(f"127.0.0.1:{options.DEFAULT_PORT}")
 @options.target()
 def demo(listen: tuple[str, int], target: Target | None) -> None:
-    """Run the agent on a recording of a real node, and show a plan for a made-up cluster."""
+    """Try throttlescope without a cluster.
+
+    This runs the agent on a recording of a real node, and serves a plan for a made-up cluster at /plan.
+    """
     _exit_on_signals()
     from exporter.demo.plan import route
     from exporter.demo.player import replaying_agent
@@ -167,7 +185,7 @@ def _run(
 @omit_metrics
 @node_options
 def metrics(node: NodeOptions, pod_labels: tuple[str, ...], omit_metrics: tuple[str, ...]) -> None:
-    """Print one reading in Prometheus text format."""
+    """Print this node's metrics once, in the Prometheus text format."""
     from exporter.agent.runtime import Agent
     from exporter.metrics.exposition import Exposition
 

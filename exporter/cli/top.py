@@ -25,15 +25,26 @@ if TYPE_CHECKING:
 REFRESH_SECONDS = 2
 SAMPLE_SECONDS = 10
 
-sort = option("--sort", type=click.Choice(["stall", "delay", "throttled", "usage", "name"]), default="stall")
+COLUMNS = (
+    "STALL is the share of time stalled by a CPU limit. WAIT is the share of time spent waiting for a free "
+    "CPU. THROT is the share of periods that were throttled. USE, REQ and LIMIT are the CPU usage, request "
+    "and limit. NEEDS is the recommended limit, where + means at least."
+)
+
+sort = option(
+    "--sort",
+    type=click.Choice(["stall", "delay", "throttled", "usage", "name"]),
+    default="stall",
+    help="Sort by the share of time lost, the delay ratio, the share of throttled periods, usage or name.",
+)
 
 
-@click.command()
-@option("--namespace", "-n", metavar="NAME", help="Only this namespace.")
+@click.command(epilog=COLUMNS)
+@option("--namespace", "-n", metavar="NAME", help="Include only this namespace.")
 @sort
 @options.as_json
 @options.url
-@access.credentials
+@access.credentials("the agent")
 @options.target()
 @node_options
 def top(
@@ -47,8 +58,7 @@ def top(
 ) -> None:
     """List the node's containers, worst first.
 
-    STALL is the share of time lost to a limit, WAIT the share spent waiting for a free CPU, THROT the
-    share of periods throttled, and NEEDS the recommended limit (+ means at least).
+    In a terminal, the list refreshes until you press Ctrl-C. Otherwise it is printed once.
     """
     from exporter.api.listing import in_order
     from exporter.render.terminal import console, top

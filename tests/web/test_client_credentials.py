@@ -103,7 +103,7 @@ def test_what_is_missing_is_named(ask, changes, remedy):
 def test_prometheus_token_in_the_environment_goes_to_no_agent():
     @click.command()
     @click.option("--prometheus")
-    @access.credentials
+    @access.credentials("Prometheus")
     @access.agent_credentials
     def command(prometheus, credentials, agent_credentials):
         print(credentials.token_file, agent_credentials.token_file)

@@ -24,11 +24,26 @@ NOT_CONFIRMED = 3
 @kubectl.pods
 @kubectl.cluster
 @kubectl.json_output
-@option("--watch", "-w", is_flag=True, help="Then wait for the change, and say whether it worked.")
-@option("--timeout", type=history.duration, default="15m", metavar="DURATION", help="The longest --watch.")
+@option(
+    "--watch",
+    "-w",
+    is_flag=True,
+    help="After the explanation, wait until you apply a change, and then show whether it worked.",
+)
+@option(
+    "--timeout",
+    type=history.duration,
+    default="15m",
+    metavar="DURATION",
+    help="Stop --watch after this time.",
+)
 @history.at
 @history.moment_window
-@option("--sample", is_flag=True, help="Have the agent sample it now, even if it is healthy.")
+@option(
+    "--sample",
+    is_flag=True,
+    help="Ask the agent to sample the container even if it is healthy, to see how low its limit could be.",
+)
 @what_if
 @options.target(default=None)
 @kubectl.store
@@ -47,10 +62,13 @@ def explain(
     store: StoreOptions,
     agents: AgentOptions,
 ) -> None:
-    """Say why a workload loses time, and print a fix that was checked against the cluster.
+    """Explain why a workload loses time, and print a checked fix.
 
-    It asks the agents. It asks Prometheus if they are out of reach, or with --at or --window. --watch exits
-    with status 3 unless it could confirm that the stall has ended.
+    Name a pod or a workload such as deploy/web, or pass --selector. The fix is checked against the cluster,
+    but it is not applied.
+
+    The figures come from the agents. They come from Prometheus if no agent answers, or if you pass --at or
+    --window. With --watch, the exit status is 3 unless the command confirms that the stall has ended.
     """
     from exporter.answers.workload import WorkloadQuestion
     from exporter.render.commands import kubectl_command
@@ -61,7 +79,7 @@ def explain(
     is_past = at is not None or window is not None
     if is_past and (watch or sample):
         raise click.UsageError(
-            "--watch and --sample are about the present, so they go without --at and --window."
+            "--watch and --sample are about the present, so they cannot be used with --at or --window."
         )
     api, namespace = cluster.connect()
     wanted = in_one_namespace(wanted_pods(api, namespace, pods.reference, pods.selector, past=is_past))

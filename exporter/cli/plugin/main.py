@@ -7,7 +7,7 @@ import click
 from click.shell_completion import ShellComplete, get_completion_class
 
 from exporter import __version__, logs
-from exporter.cli import recommend, report
+from exporter.cli import options, recommend, report
 from exporter.cli.main import run
 from exporter.cli.plugin import explain, record, top
 from exporter.cli.plugin.history import on_the_cluster
@@ -30,9 +30,9 @@ class _Plugin(click.Group):
 @click.command()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 def completion(shell: str) -> None:
-    """Print the shell's completion script for `kubectl-throttlescope`.
+    """Print a shell completion script for `kubectl-throttlescope`.
 
-    `kubectl throttlescope` needs none: kubectl's own completion asks kubectl_complete-throttlescope.
+    You do not need it for `kubectl throttlescope`, which kubectl 1.26 and later complete by themselves.
     """
     script = get_completion_class(shell)
     assert script is not None
@@ -49,12 +49,12 @@ def completion(shell: str) -> None:
         on_the_cluster(recommend.recommend),
         completion,
     ],
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    context_settings=options.GROUP_SETTINGS,
     epilog="Start with: kubectl throttlescope explain deploy/NAME -n NAMESPACE",
 )
 @click.version_option(__version__, message="throttlescope %(version)s")
 def plugin() -> None:
-    """How much time a workload lost to CPU throttling, why, and which limit would stop it.
+    """Show how much time a workload lost to CPU throttling, why, and which limit would stop it.
 
     It works on the cluster of the current context, and never changes it.
     """

@@ -54,15 +54,17 @@ cluster = bundle(
         type=history.namespace_name,
         metavar="NAME",
         shell_complete=completion.namespaces,
-        help="In place of the context's namespace.",
+        help="Look in this namespace instead of the context's namespace.",
     ),
     option("--all-namespaces", "-A", is_flag=True, help="Look in every namespace."),
-    option("--kubeconfig", metavar="FILE", help="In place of $KUBECONFIG or ~/.kube/config."),
+    option(
+        "--kubeconfig", metavar="FILE", help="Use this kubeconfig instead of $KUBECONFIG or ~/.kube/config."
+    ),
     option(
         "--context",
         metavar="NAME",
         shell_complete=completion.contexts,
-        help="In place of the current context.",
+        help="Use this context of the kubeconfig instead of the current context.",
     ),
 )
 
@@ -72,7 +74,7 @@ class PodOptions:
         if words and selector:
             raise click.UsageError("Pass either a name or --selector.")
         if selector and not selector.isascii():
-            raise click.UsageError("A --selector holds only ASCII, such as app=web.")
+            raise click.UsageError("A --selector may contain only ASCII, such as app=web.")
         try:
             self.reference = parse_reference("/".join(words)) if words else None  # `deploy web` works too
         except ValueError as error:
@@ -95,9 +97,15 @@ pods = bundle(
     "pods",
     PodOptions,
     click.argument("words", metavar="[POD | KIND/NAME]", nargs=-1, shell_complete=completion.workloads),
-    click.option("--selector", "-l", metavar="LABELS", help="Only pods with these labels: app=web,tier!=db."),
     click.option(
-        "--container", "-c", metavar="NAME", shell_complete=completion.containers, help="Only this container."
+        "--selector", "-l", metavar="LABELS", help="Select pods by their labels, such as app=web,tier!=db."
+    ),
+    click.option(
+        "--container",
+        "-c",
+        metavar="NAME",
+        shell_complete=completion.containers,
+        help="Look only at the container with this name.",
     ),
 )
 
@@ -120,18 +128,21 @@ agents = bundle(
         "--agent-namespace",
         type=history.namespace_name,
         metavar="NAME",
-        help="Where the agents run, if they are not found.",
+        help="The namespace in which the agents run. Pass it if they are not found automatically.",
     ),
     access.agent_credentials,
 )
 json_output = bundle(
     "as_json",
     lambda output, as_json: as_json or output == "json",
-    click.option("--output", "-o", type=click.Choice(["json"]), help="Print JSON."),
+    click.option("--output", "-o", type=click.Choice(["json"]), help="Print the result as JSON."),
     option("--json", "as_json", is_flag=True, hidden=True),
 )
 prometheus = option(
-    "--prometheus", metavar="URL", help="In place of the one that is found among the Services."
+    "--prometheus",
+    metavar="URL",
+    help="The URL of Prometheus, such as http://localhost:9090. By default, the plugin looks for Prometheus "
+    "among the cluster's Services.",
 )
 
 
@@ -160,8 +171,9 @@ store = bundle(
         "--series",
         type=history.label_values,
         metavar="LABEL=VALUE,...",
-        help="Only these series, where Prometheus holds several clusters: cluster=prod.",
+        help="Use only the Prometheus series with these labels, such as cluster=prod. Pass it if Prometheus "
+        "holds several clusters.",
     ),
     history.cluster_label,
-    access.credentials,
+    access.credentials("Prometheus"),
 )

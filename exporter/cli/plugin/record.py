@@ -2,24 +2,24 @@
 
 import click
 
-from exporter.cli import options
 from exporter.cli.plugin import options as kubectl
 from exporter.cli.plugin.options import AgentOptions, ClusterOptions, PodOptions
-from exporter.cli.record import output, trace_output
+from exporter.cli.record import output, seconds, trace_output
 
 
 @click.command()
 @kubectl.pods
 @kubectl.cluster
-@options.seconds(default=60)
+@seconds
 @output
 @kubectl.agents
 def record(
     pods: PodOptions, cluster: ClusterOptions, seconds: float, output: str | None, agents: AgentOptions
 ) -> None:
-    """Have the agent record a workload's worst replica, for `throttlescope explain --trace`.
+    """Record a trace of a workload's worst replica.
 
-    Ctrl-C keeps the samples so far.
+    The agent on that replica's node takes the samples, and `throttlescope explain --trace` reads the trace.
+    If you stop early with Ctrl-C, the trace keeps the samples taken so far.
     """
     from exporter.answers.workload import worst_entry
     from exporter.render.terminal import console
@@ -28,10 +28,8 @@ def record(
 
     pods.require_one(cluster)
     api, namespace = cluster.connect()
-    wanted, source = (
-        in_one_namespace(wanted_pods(api, namespace, pods.reference, pods.selector)),
-        agents.source(api),
-    )
+    wanted = in_one_namespace(wanted_pods(api, namespace, pods.reference, pods.selector))
+    source = agents.source(api)
     name = worst_entry(source.overview(wanted, None), wanted, pods.container).target
     with source.agent_of(name) as agent:
         # First, so that a refusal costs no earlier trace.

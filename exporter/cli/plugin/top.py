@@ -7,15 +7,21 @@ from exporter.cli import options
 from exporter.cli.options import option
 from exporter.cli.plugin import options as kubectl
 from exporter.cli.plugin.options import AgentOptions, ClusterOptions, PodOptions, StoreOptions
-from exporter.cli.top import sort
+from exporter.cli.top import COLUMNS, sort
 
 
-@click.command()
+@click.command(epilog=COLUMNS)
 @kubectl.pods
 @kubectl.cluster
 @kubectl.json_output
 @sort
-@option("--rows", type=click.IntRange(0), default=50, metavar="N", help="Rows of the table; 0 for all.")
+@option(
+    "--rows",
+    type=click.IntRange(0),
+    default=50,
+    metavar="N",
+    help="Show at most this many rows. 0 shows all. JSON always has all.",
+)
 @options.target(default=None)
 @kubectl.store
 @kubectl.agents
@@ -31,8 +37,7 @@ def top(
 ) -> None:
     """List the containers of a namespace or of the cluster, worst first.
 
-    STALL is the share of time lost to a limit, WAIT the share spent waiting for a free CPU, THROT the
-    share of periods throttled, and NEEDS the recommended limit (+ means at least).
+    To list only some, name a pod or a workload such as deploy/web, or pass --selector.
     """
     from pydantic import TypeAdapter
 
