@@ -13,6 +13,7 @@ TAG = "throttlescope"
 # An empty value matches series without the label, so a Prometheus with one cluster needs none.
 # It is each selector's first matcher, because the chart looks for "{cluster=" to put in another label's name.
 CLUSTER = 'cluster="$cluster"'
+NAMESPACE = f'{CLUSTER}, namespace="$namespace"'
 # The scatter chart's options are those of this version. Without one, Grafana reads them as an older format.
 OLDEST_GRAFANA = "11.1.0"
 # The queries' smallest step. Grafana makes a rate's window four of them, so it holds enough 60 s scrapes.

@@ -21,7 +21,6 @@ from dashboards.generate.tables import Figure, Labels, listing
 from exporter.analysis.model import sums
 
 FACTORS = (1, 1.25, 1.5, 2, 3, 4)
-MOST_SATURATED_SHARE = 0.2
 
 
 def pooled_curve(scope: str) -> table.Panel:
@@ -37,7 +36,7 @@ def pooled_curve(scope: str) -> table.Panel:
         return f"sum by (container) ({pooled(name)} * {share})"
 
     sampled, usage = f"({pooled(sums.SAMPLED)} > 0)", pooled(sums.USAGE)
-    saturated = f"{pooled(sums.SATURATED)} > {MOST_SATURATED_SHARE} * {sampled}"
+    saturated = f"{pooled(sums.SATURATED)} > {sums.MOST_SATURATED_SHARE} * {sampled}"
 
     def at_each(query: Callable[[float], str]) -> str:
         """A saturated container has only today's row: what it would do with more CPU is unknown."""

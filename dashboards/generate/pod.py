@@ -8,7 +8,17 @@ from grafana_foundation_sdk.models.heatmap import HeatmapColorMode
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
 from dashboards.generate import tables
-from dashboards.generate.board import CLUSTER, DATASOURCE, board, cell, from_row, heading, multiple, variable
+from dashboards.generate.board import (
+    CLUSTER,
+    DATASOURCE,
+    NAMESPACE,
+    board,
+    cell,
+    from_row,
+    heading,
+    multiple,
+    variable,
+)
 from dashboards.generate.limits import added_latency, limit_changes, start_up
 from dashboards.generate.panels import (
     COUNT,
@@ -26,7 +36,6 @@ from dashboards.generate.panels import (
 )
 from dashboards.generate.tables import Figure, Labels, listing
 
-NAMESPACE = f'{CLUSTER}, namespace="$namespace"'
 POD = f'{NAMESPACE}, pod="$pod"'
 CONTAINER = f'{POD}, container=~"$container"'
 

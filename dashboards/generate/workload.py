@@ -3,7 +3,7 @@
 from grafana_foundation_sdk.builders.dashboard import Row
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from dashboards.generate.board import CLUSTER, board, drill_down, from_row, variable
+from dashboards.generate.board import CLUSTER, NAMESPACE, board, drill_down, from_row, variable
 from dashboards.generate.curve import pooled_curve
 from dashboards.generate.limits import added_latency, limit_changes, start_up
 from dashboards.generate.panels import (
@@ -20,7 +20,6 @@ from dashboards.generate.panels import (
 )
 from dashboards.generate.tables import Figure, Labels, listing
 
-NAMESPACE = f'{CLUSTER}, namespace="$namespace"'
 NAMED = f'{NAMESPACE}, workload="$workload"'
 SCOPE = f'{NAMED}, workload_kind="$kind"'
 TO_POD = from_row("pod", "pod", namespace="$namespace")

@@ -87,15 +87,17 @@ def _of_pod(workload: Workload, pod: Pod, admitted: Pod) -> Iterator[Obstacle]:
     if not is_valid:
         yield Obstacle("Pod", "", "invalid")
 
-    def are_equal(pod: Pod) -> bool:
+    def requests_equal_limits(pod: Pod) -> bool:
         deciding = [
             each for name, each in pod.amounts.items() if name is None or (name and None not in pod.amounts)
         ]
         return all(each.limit_cores and each.request_cores == each.limit_cores for each in deciding)
 
     # Memory may be all that makes a pod Burstable, and then its CPU amounts may stay equal.
-    is_other = are_equal(pod) != are_equal(workload.pod) and (pod.qos == "Guaranteed" or are_equal(pod))
-    if is_other or pod.qos == "BestEffort" or set(pod.amounts.values()) == {Amounts()}:
+    changes_class = requests_equal_limits(pod) != requests_equal_limits(workload.pod) and (
+        pod.qos == "Guaranteed" or requests_equal_limits(pod)
+    )
+    if changes_class or pod.qos == "BestEffort" or set(pod.amounts.values()) == {Amounts()}:
         yield Obstacle("Pod", "", "qos", "limits")
 
 

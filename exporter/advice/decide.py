@@ -79,8 +79,8 @@ class _Turns:
 
         def turn(each: Workload) -> tuple[bool, bool, bool, float, WorkloadName]:
             growth, lost = growths[each.name], sum(load.lost_seconds for load in each.loads.values())
-            has_a_choice = each.name.workload_kind != "DaemonSet"  # of nodes
-            return max(growth) > 0, min(growth) >= 0, has_a_choice, -lost, each.name
+            can_choose_nodes = not each.is_daemon_set
+            return max(growth) > 0, min(growth) >= 0, can_choose_nodes, -lost, each.name
 
         waiting = sorted(self._workloads, key=turn)
         # One that lacks room waits for as long as the others free some. Then it takes what there is.

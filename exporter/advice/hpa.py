@@ -32,7 +32,7 @@ class _Load(NamedTuple):
     state: PodState
 
 
-def millicores(cores: float) -> int:
+def whole_millicores(cores: float) -> int:
     """Rounded up, as the HPA does for each container, but not for a float's last digits."""
     return math.ceil(round(cores * 1000, 3))
 
@@ -92,9 +92,9 @@ def _by_cpu(
 
 def _load(replica: Replica, metric: HpaMetric) -> _Load:
     usages = [cores for name, cores in replica.usage_cores.items() if metric.container in (None, name)]
-    usage = None if None in usages or not usages else sum(millicores(cores or 0) for cores in usages)
+    usage = None if None in usages or not usages else sum(whole_millicores(cores or 0) for cores in usages)
     request = request_of(replica.pod, metric)
-    return _Load(usage, None if request is None else millicores(request), replica.state)
+    return _Load(usage, None if request is None else whole_millicores(request), replica.state)
 
 
 def _propose(

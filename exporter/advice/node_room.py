@@ -44,14 +44,14 @@ class NodeRoom:
             return
         # A rollout that grows is fullest at its end, and any other at its first step.
         freed = self._held(workload.pods if grows else ())
-        allowed, is_daemon = self._allowed_for(workload), workload.name.workload_kind == "DaemonSet"
-        needs_margin = grows and not is_daemon and len(self._nodes) > 1
+        allowed = self._allowed_for(workload)
+        needs_margin = grows and not workload.is_daemon_set and len(self._nodes) > 1
 
         def room(name: str) -> float:
             margin = min(size, _MARGIN * (self._nodes[name].allocatable_cores or 0)) * needs_margin
             return max(0, round(self.free_on(name) + freed[name] - margin, 3))
 
-        if is_daemon:
+        if workload.is_daemon_set:
             # It may still be on its way to a node, unless today's pod does not fit there either.
             known = [name for name in allowed if workload.surroundings.placement and self._nodes[name].labels]
             own = [name for name in self._nodes if name in counts]
@@ -76,7 +76,7 @@ class NodeRoom:
             left = self._free[name] - pod.reserved_cores
             return left >= 0, -placed[name], left / (self._nodes[name].allocatable_cores or 1)
 
-        allowed = {} if workload.name.workload_kind == "DaemonSet" else self._allowed_for(workload)
+        allowed = {} if workload.is_daemon_set else self._allowed_for(workload)
         emptiest = heapq.nlargest(len(workload.pods), allowed, key=score)
         for replica in workload.pods:
             for name, cores in self._held([replica]).items():
@@ -94,7 +94,7 @@ class NodeRoom:
 
     def _crowded_out(self, workload: Workload, size: float) -> tuple[str, float] | None:
         """A node and a kept pod, if the scheduler could put the new pods wherever that pod still fits."""
-        most = 1 if workload.name.workload_kind == "DaemonSet" else len(workload.pods)
+        most = 1 if workload.is_daemon_set else len(workload.pods)
         freed = self._held(workload.pods)
         for key, kept in self._kept.items():
             left, last = len(workload.pods), None

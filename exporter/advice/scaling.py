@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from exporter.advice import hpa as controller
 from exporter.advice.change import HIGHEST_TARGET, LOWEST_TARGET, HpaFinding, Objection, Obstacle, Scaling
-from exporter.advice.hpa import millicores, request_of
+from exporter.advice.hpa import request_of, whole_millicores
 from exporter.kube.kinds import HPA
 from exporter.kube.model import Amounts, Container, Pod, Replica
 from exporter.workload.load import FULL
@@ -177,6 +177,6 @@ def _idle_sidecars(workload: Workload, metric: HpaMetric) -> dict[str, float]:
 def _percent(replicas: Sequence[Replica], without: Mapping[str, float]) -> int | None:
     ready = (each for each in replicas if each.state == "ready")
     counted = [(each, c) for each in ready for c in each.pod.long_running if c.name not in without]
-    requested = sum(millicores(container.request_cores or 0) for _, container in counted)
-    used = sum(millicores(each.usage_cores.get(container.name) or 0) for each, container in counted)
+    requested = sum(whole_millicores(container.request_cores or 0) for _, container in counted)
+    used = sum(whole_millicores(each.usage_cores.get(container.name) or 0) for each, container in counted)
     return 100 * used // requested if requested else None

@@ -63,7 +63,7 @@ def _removable(changes: Sequence[Change], nodes: Sequence[Node], *, after: bool)
         reserved, of_daemons = sum(node.reserved_cores or 0 for node in own), 0.0
         for change in (each for each in changes if each.workload.name.cluster == cluster):
             reserved += change.growth_cores * after
-            if change.workload.name.workload_kind == "DaemonSet":
+            if change.workload.is_daemon_set:
                 of_daemons += change.reserved_cores + change.growth_cores * after
         # A DaemonSet's pod goes with its node.
         sizes = ((node.allocatable_cores or 0) - of_daemons / len(own) for node in own)

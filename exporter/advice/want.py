@@ -153,11 +153,8 @@ def _lowest_limit(workload: Workload, load: Load, enough: float) -> float:
 
 
 def _request(workload: Workload, name: str | None) -> tuple[float | None, RequestReason]:
-    today, load, is_brief = (
-        workload.pod.amounts[name].request_cores,
-        workload.loads.get(name),
-        workload.policy.is_brief,
-    )
+    today, load = workload.pod.amounts[name].request_cores, workload.loads.get(name)
+    is_brief = workload.policy.is_brief
     if load is None or not workload.name.namespace:  # outside Kubernetes there are no requests
         return today, "too_little_history"
     use, rates = load.use, load.assessment.rates
@@ -184,9 +181,8 @@ def _request(workload: Workload, name: str | None) -> tuple[float | None, Reques
             return today, "close_enough"
         wanted = max(least_request(use), least_before_a_week(load, workload.policy, "requests"))
         return (wanted, "from_use") if is_far_below(today, wanted) else (today, "too_little_history")
-    return (
-        (wanted, "from_use") if wanted > (today or 0) and differs(today, wanted) else (today, "close_enough")
-    )
+    rises = wanted > (today or 0) and differs(today, wanted)
+    return (wanted, "from_use") if rises else (today, "close_enough")
 
 
 def _rounded_up(cores: float, step: float) -> float:

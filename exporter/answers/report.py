@@ -63,7 +63,7 @@ def over_max_stall(report: Report) -> str | None:
     if (most := report.max_stall_ratio) is None:
         return None
     ratios = [
-        (each.worst_stall_ratio, "/".join(filter(None, (workload.namespace, each.worst_pod, each.container))))
+        (each.worst_stall_ratio, _joined(workload.namespace, each.worst_pod, each.container))
         for workload in report.workloads
         for each in workload.containers
         if each.worst_stall_ratio is not None
@@ -77,17 +77,14 @@ def over_max_stall(report: Report) -> str | None:
             "--max-stall cannot pass on partial data", "Try again when Prometheus gives no warning"
         )
     bounds = [
-        (
-            known.worst_most_stall_ratio,
-            "/".join(filter(None, (workload.namespace, known.worst_pod, each.container))),
-        )
+        (known.worst_most_stall_ratio, _joined(workload.namespace, known.worst_pod, each.container))
         for workload in report.workloads
         for each in workload.containers
         if (known := each.unmeasured)
     ]
-    if open_ones := [pair for pair in bounds if pair[0] > most]:
-        ratio, name = max(open_ones)
-        others = f", and {len(open_ones) - 1} more may be over it too" * (len(open_ones) > 1)
+    if in_doubt := [pair for pair in bounds if pair[0] > most]:
+        ratio, name = max(in_doubt)
+        others = f", and {len(in_doubt) - 1} more may be over it too" * (len(in_doubt) > 1)
         raise UserError(
             f"--max-stall cannot pass: no agent measured {name}, which may have been stalled for up to "
             f"{unmeasured.at_most(ratio)} of the time{others}",
@@ -102,3 +99,7 @@ def over_max_stall(report: Report) -> str | None:
         remedy = "Wait until Prometheus has scraped the agents twice, or pass a longer --window"
         raise UserError("--max-stall cannot pass, as no container's stall is known", remedy)
     return None
+
+
+def _joined(*names: str | None) -> str:
+    return "/".join(filter(None, names))

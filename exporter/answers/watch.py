@@ -13,7 +13,7 @@ from exporter.errors import UserError
 from exporter.history.timeline import STEP_SECONDS
 from exporter.kube.kinds import KubectlName
 from exporter.render.explanation import explanation
-from exporter.render.verdict import watch_summary as summary
+from exporter.render.verdict import watch_summary
 from exporter.sources.cluster.access import ClusterAccess, wanted_pods
 from exporter.sources.cluster.overview import ClusterSource, Overview, Wanted
 
@@ -126,7 +126,7 @@ class Watch:
         after = next(iter(changed), None)
         return WatchReport(
             state=state,
-            summary=summary(state, before, after, len(replicas) - len(changed), awaited),
+            summary=watch_summary(state, before, after, len(replicas) - len(changed), awaited),
             before=before and Entry(**{each.name: getattr(before, each.name) for each in fields(Entry)}),
             predicted=self._predicted(after, overview) if after else None,
             after=after,

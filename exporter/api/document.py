@@ -16,17 +16,18 @@ class Document:
     __pydantic_config__: ClassVar = {"use_attribute_docstrings": True}
 
 
-def to_json(document: object, indent: int | None = None) -> str:
-    return json.dumps(document, indent=indent, default=_by_field)
+def to_json(document: object) -> str:
+    return json.dumps(document, default=by_field)
 
 
 def write_json(document: object, file: IO[str]) -> None:
     """In pieces, for a document that is too large to hold twice."""
-    json.dump(document, file, indent=2, default=_by_field)
+    json.dump(document, file, indent=2, default=by_field)
     file.write("\n")
 
 
-def _by_field(part: Any) -> dict[str, object]:
+def by_field(part: Any) -> dict[str, Any]:
+    """Unlike `asdict`, it leaves nested dataclasses as they are."""
     return {field.name: getattr(part, field.name) for field in fields(part)}
 
 

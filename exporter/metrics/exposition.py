@@ -90,12 +90,8 @@ def _owners_in(snapshot: Snapshot, node: Pairs) -> Iterator[tuple[Owner, Pairs, 
     pods: dict[tuple[str, str], Pairs] = {}
     for pod in snapshot.pods:
         workload = ("workload", pod.workload), ("workload_kind", pod.workload_kind)
-        pairs = pods[pod.namespace, pod.name] = (
-            *node,
-            ("namespace", pod.namespace),
-            ("pod", pod.name),
-            *workload,
-        )
+        name = ("namespace", pod.namespace), ("pod", pod.name)
+        pairs = pods[pod.namespace, pod.name] = (*node, *name, *workload)
         yield "pod", pairs, pod
     shared_limits: dict[Pairs, Troubled] = {}
     for row in (*snapshot.container_rows, *snapshot.stopped_rows, *snapshot.pod_rows):
@@ -111,11 +107,8 @@ def _owners_in(snapshot: Snapshot, node: Pairs) -> Iterator[tuple[Owner, Pairs, 
         if row.cause or row.start_up or identity.container.restarts:
             troubled = Troubled.of(row)
             yield "troubled", pairs, troubled
-            if (
-                troubled.advice
-                and troubled.advice.recommendation.state != "insufficient"
-                and row.cause == "shared_limit"
-            ):
+            has_recommendation = troubled.advice and troubled.advice.recommendation.state != "insufficient"
+            if has_recommendation and row.cause == "shared_limit":
                 shared_limits[of_pod] = troubled
     for pairs, troubled in shared_limits.items():
         yield "shared_limit", pairs, troubled

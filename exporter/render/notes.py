@@ -141,17 +141,11 @@ def _parallelism(facts: Facts) -> str | None:
 def _burst(facts: Facts) -> str | None:
     assessment, found = facts.assessment, facts.assessment.forecast
     today = assessment.predicted(assessment.limit_cores)
-    if (
-        not (found and today)
-        or facts.has_burst
-        or assessment.recommendation.state not in ("estimate", "remove")
-    ):
+    is_demand_known = assessment.recommendation.state in ("estimate", "remove")
+    if not (found and today and is_demand_known) or facts.has_burst:
         return None
-    if (
-        assessment.cause in (None, "saturated")
-        or found.with_burst is None
-        or found.with_burst > 0.8 * today.stall_ratio
-    ):
+    would_help = found.with_burst is not None and found.with_burst <= 0.8 * today.stall_ratio
+    if assessment.cause in (None, "saturated") or not would_help:
         return None
     return (
         "At today's limit, CFS burst (cpu.max.burst as large as the quota) would cut the sampled stall "

@@ -63,12 +63,12 @@ class Clients:
     async def make_room(self) -> None:
         while len(self._open) >= MOST_CONNECTIONS:
             held = Counter(client.address for client in self._open)
-            laziest = min(self._open, key=lambda c: (-held[c.address], c.waits_for_us, c.heard_at))
-            grace = laziest.heard_at + _GRACE_SECONDS - time.monotonic()
+            idlest = min(self._open, key=lambda c: (-held[c.address], c.waits_for_us, c.heard_at))
+            grace = idlest.heard_at + _GRACE_SECONDS - time.monotonic()
             if grace > 0:
                 await asyncio.sleep(grace)
             else:
-                self._drop(laziest)
+                self._drop(idlest)
 
     def limit_unsent(self, newest: Client) -> None:
         """Drops the slowest readers, until the answers in memory fit. A shared answer counts once."""

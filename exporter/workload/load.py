@@ -78,11 +78,9 @@ class Load:
     @property
     def most_stall_ratio(self) -> float:
         counted = self.assessment.throttling
-        return (
-            max(self.stall_ratio, counted.most_stall_ratio, counted.worst_stall_ratio)
-            if counted
-            else self.stall_ratio
-        )
+        if not counted:
+            return self.stall_ratio
+        return max(self.stall_ratio, counted.most_stall_ratio, counted.worst_stall_ratio)
 
     @property
     def waits(self) -> bool:

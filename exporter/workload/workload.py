@@ -41,6 +41,10 @@ class Workload:
         return kind_of(self.name.workload_kind, self.pod.workload_group)
 
     @property
+    def is_daemon_set(self) -> bool:
+        return self.name.workload_kind == "DaemonSet"
+
+    @property
     def manifest_name(self) -> ObjectName:
         """Of the object that holds its pod template."""
         manifest, (_, namespace, name, kind) = self.surroundings.manifest, self.name

@@ -113,14 +113,14 @@ class Curve:
         share = (limit - below.limit_cores) / (above.limit_cores - below.limit_cores)
 
         def if_known(low: float | None, high: float | None) -> float | None:
-            return None if low is None or high is None else between(low, high, share)
+            return None if low is None or high is None else interpolate(low, high, share)
 
-        stall = between(below.stall_ratio, above.stall_ratio, share)
+        stall = interpolate(below.stall_ratio, above.stall_ratio, share)
         return Prediction(
             limit,
             stall,
             delay_ratio(stall, min(self.usage_cores, limit)),
-            between(below.highest_stall_ratio, above.highest_stall_ratio, share),
+            interpolate(below.highest_stall_ratio, above.highest_stall_ratio, share),
             if_known(below.added_latency_mean_seconds, above.added_latency_mean_seconds),
             if_known(below.added_latency_p99_seconds, above.added_latency_p99_seconds),
         )
@@ -192,6 +192,6 @@ class Curve:
         return (fewest + bisect.bisect(range(fewest, most), False, key=is_enough)) / _STEPS_PER_CORE
 
 
-def between(first: float, last: float, share: float) -> float:
+def interpolate(first: float, last: float, share: float) -> float:
     """Curves fall by a steady factor until they near zero, and there like a square."""
     return (math.sqrt(first) + share * (math.sqrt(last) - math.sqrt(first))) ** 2

@@ -26,7 +26,7 @@ NAMES = (SAMPLED, USAGE, SATURATED, MEAN, DEMAND, LATENCY)
 # A counter's name without its prefix, its `cores` label if it has one, and its value.
 Count = tuple[str, str | None, float]
 
-_MOST_SATURATED_SHARE = 0.2
+MOST_SATURATED_SHARE = 0.2
 _UNREACHED_DELAY_RATIO = 0.005  # the most that may lie beyond the last hinge, where it counts as none
 # The weights follow the curve down to this multiple of the usage. Below it they continue in a straight line.
 _LOWEST_HEADROOM = 1.1
@@ -97,7 +97,7 @@ class EvidenceSums:
         if not (self.seconds and self.demand_seconds):
             return Curve((Prediction(GRID[0], 0.0, 0.0, 0.0),), 0.0, 0.0, saturated=False, cpus=cpus)
         usage = self.usage_seconds / self.seconds
-        saturated = self.saturated_seconds > _MOST_SATURATED_SHARE * self.seconds
+        saturated = self.saturated_seconds > MOST_SATURATED_SHARE * self.seconds
         top = max((cores for cores, seconds in self.demand_seconds.items() if seconds), default=GRID[0])
 
         def predict(limit: float) -> Prediction:

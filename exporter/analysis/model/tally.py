@@ -7,7 +7,7 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 from exporter.analysis.counters.rates import delay_ratio
-from exporter.analysis.model.curve import Curve, Prediction, between
+from exporter.analysis.model.curve import Curve, Prediction, interpolate
 
 # The simulation is scaled to match the stall observed, but little where that is small against this and so
 # mostly the luck of one timer phase.
@@ -105,7 +105,7 @@ class Tally:
             )
         share = (limit - self.limits[index - 1]) / (above - self.limits[index - 1])
         return Outcome(
-            *(between(*pair, share) for pair in zip(self.outcomes[index - 1], outcome, strict=True))
+            *(interpolate(*pair, share) for pair in zip(self.outcomes[index - 1], outcome, strict=True))
         )
 
 

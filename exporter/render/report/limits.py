@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import fields
 
 from exporter.analysis.model.curve import Prediction
-from exporter.api.document import rounded
+from exporter.api.document import by_field, rounded
 from exporter.api.report import (
     ContainerEntry,
     LastChange,
@@ -36,7 +35,7 @@ def pod_limit(judged: Judged) -> PodLimitEntry | None:
         return None
     replicas = {name: whole for name, pod in judged.history.pods.items() if (whole := pod.as_whole())}
     entry = _limit(replicas, limit, limit)
-    return PodLimitEntry(containers=held, **{each.name: getattr(entry, each.name) for each in fields(entry)})
+    return PodLimitEntry(containers=held, **by_field(entry))
 
 
 def _container(judged: Judged, name: str | None) -> ContainerEntry:
@@ -48,7 +47,7 @@ def _container(judged: Judged, name: str | None) -> ContainerEntry:
         request_cores=rounded(limit.today.setting.request_cores),
         limit_cores=rounded(limit.today.setting.limit_cores),
         sampled=any(each.was_sampled for each in replicas.values()),
-        **{each.name: getattr(entry, each.name) for each in fields(entry)},
+        **by_field(entry),
     )
 
 

@@ -20,6 +20,10 @@ class _Row(NamedTuple):
     workload: WorkloadEntry
     limit: LimitEntry
 
+    @property
+    def label(self) -> str:
+        return self.name if self.workload.pods else f"{self.name} (ended)"
+
 
 def sections(report: Report, most_rows: int) -> list[Section]:
     """Only the rankings are cut to `most_rows`."""
@@ -49,9 +53,8 @@ def _rows(named: _Named) -> Iterator[_Row]:
         if shared:
             yield _Row(f"{name} (pod)", workload, shared)
         for each in workload.containers:
-            if not (
-                shared and each.container in shared.containers and each.cause in ("shared_limit", "none")
-            ):
+            is_sharing = shared and each.container in shared.containers
+            if not (is_sharing and each.cause in ("shared_limit", "none")):
                 yield _Row("/".join(filter(None, (name, each.container))), workload, each)
 
 
@@ -106,13 +109,11 @@ def _lost_time(rows: Sequence[_Row], report: Report) -> Section:
 
 
 def _throttled(rows: Sequence[_Row]) -> Section:
-    title, counted = (
-        "Throttled, where no agent ran",
-        [(row, each) for row in rows if (each := row.limit.unmeasured)],
-    )
+    title = "Throttled, where no agent ran"
+    counted = [(row, each) for row in rows if (each := row.limit.unmeasured)]
     table = [
         (
-            row.name + " (ended)" * (not row.workload.pods),
+            row.label,
             percent(each.throttled_period_ratio),
             unmeasured.at_most(each.worst_most_stall_ratio),
             cores(row.limit.usage_cores),
@@ -149,7 +150,7 @@ def _lost_row(row: _Row) -> Sequence[str]:
     planned = f" ({cores(entry.proposed_limit_cores)})" if is_held else ""
     was = change.before.cause if change else "none"
     return (
-        row.name + " (ended)" * (not row.workload.pods),
+        row.label,
         duration(entry.lost_seconds or 0),
         stall,
         cores(entry.usage_cores),

@@ -40,10 +40,9 @@ def _verdict(out: Writer, document: Explanation) -> None:
     out.prose(document.verdict, f"bold {colour}", indent=0)
     if document.latency:
         out.prose(document.latency, indent=0)
-    for check in filter(
-        lambda check: check.result == "unchecked" and check.topic != "admission", document.checks
-    ):
-        out.prose(check.text, "yellow", indent=0)
+    for check in document.checks:
+        if check.result == "unchecked" and check.topic != "admission":
+            out.prose(check.text, "yellow", indent=0)
 
 
 def _evidence(out: Writer, document: Explanation) -> None:

@@ -56,9 +56,8 @@ def timeline(out: Writer, document: Explanation) -> None:
     out.heading(
         "Timeline", f" (the worst replica's stall, at most {words.percent(highest)}; blank is no data)"
     )
-    for line in _chart(
-        found, max(0.05, highest), _PLAIN_LEVELS if out.console.options.ascii_only else _LEVELS
-    ):
+    levels = _PLAIN_LEVELS if out.console.options.ascii_only else _LEVELS
+    for line in _chart(found, max(0.05, highest), levels):
         out.verbatim(line)
     if earlier := len(found.events[:-_MOST_LINES]):
         out.prose(f"{earlier} earlier events are not listed.", "dim")
@@ -75,9 +74,8 @@ def _chart(found: Timeline, top_ratio: float, levels: str) -> Iterator[Text]:
     yield Text("".join(cells), "red" if top_ratio > 0.05 else "")
     marks = [" "] * steps
     for event in sorted(found.events, key=lambda each: list(_MARKS).index(each.kind)):
-        marks[round((event.timestamp_seconds - found.start_seconds) / found.step_seconds)] = _MARKS[
-            event.kind
-        ]
+        column = round((event.timestamp_seconds - found.start_seconds) / found.step_seconds)
+        marks[column] = _MARKS[event.kind]
     if found.events:
         yield Text("".join(marks).rstrip(), "bold")
     first, last = (
