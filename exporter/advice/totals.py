@@ -10,7 +10,7 @@ from exporter.kube.surroundings import Node
 
 @dataclass(frozen=True, slots=True)
 class PlanTotals:
-    """Over the replicas that run now."""
+    """The totals of the plan, over the replicas that run now."""
 
     workloads: int
     changed_workloads: int
@@ -26,7 +26,7 @@ class PlanTotals:
     """In the currency of --core-price, and negative for a cost."""
     nodes: int | None
     removable_nodes: int | None
-    """At most, after the change: it assumes that pods pack without gaps and may run anywhere."""
+    """The most that could be removed after the change, if pods pack without gaps and may run anywhere."""
     removable_nodes_today: int | None
     removable_nodes_mind_memory: bool
 

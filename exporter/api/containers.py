@@ -25,7 +25,8 @@ class Entry(Document):
     cgroup: str | None
     """Its path under the cgroup root."""
     status: Literal["calm", "measuring", "losing", "not_running"] | None = None
-    """Only `calm` is an all-clear. `measuring` has no stall figures, or a loss too new for a cause."""
+    """Only `calm` means that all is well. `measuring` means that there are no stall figures yet, or that
+    the loss is too new to have a cause."""
     cause: Cause | Literal["none"]
     starting: bool = False
     """Whether it is, or probably is, in its start-up."""
@@ -34,11 +35,12 @@ class Entry(Document):
     stall_ratio: float | None
     """The share of time for which a CPU limit stalled it."""
     delay_ratio: float | None
-    """The same, as a share of the time that it wanted to run."""
+    """The time stalled, as a share of the time that it wanted to run."""
     throttled_period_ratio: float | None
     """The share of periods in which its own or its pod's quota ran out, whichever is larger."""
     most_stall_ratio: float | None = None
-    """The most that it can have been stalled while only cAdvisor counted. Null if an agent saw all."""
+    """An upper bound on the stall ratio in the time that only cAdvisor measured. Null if an agent measured
+    all of the time."""
     pressure_ratio: float | None
     """The share of time for which it was stalled or waited for a free CPU (PSI)."""
     wait_ratio: float | None = None
@@ -46,7 +48,7 @@ class Entry(Document):
     usage_cores: float | None
     request_cores: float | None
     limit_cores: float | None
-    """As Kubernetes applied it."""
+    """The CPU limit, as Kubernetes applied it."""
     quota_cores: float | None
     """The smallest quota that the kernel has for it."""
     binding_limit_cores: float | None = None
@@ -54,15 +56,15 @@ class Entry(Document):
     recommendation: State | None
     """How far to trust the recommended limit."""
     recommended_limit_cores: float | None
-    """Under shared_limit, the pod's."""
+    """The smallest limit that is predicted to meet the target. Under shared_limit, it is the pod's limit."""
     recommended_low_cores: float | None = None
     """The lower end of the range in which the smallest sufficient limit probably lies."""
     recommended_high_cores: float | None = None
     """The upper end of that range. Null where it is open."""
     added_latency_p99_seconds: float | None = None
-    """What today's limit adds. Inferred from CPU demand, not measured on requests."""
+    """The latency that today's limit adds at p99. Inferred from CPU demand, not measured on requests."""
     least_added_latency_p99_seconds: float | None = None
-    """In place of that, where its work piles up without bound: the length of a typical stall."""
+    """A lower bound on the added latency, where work piles up without end: the length of a typical stall."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,7 +103,7 @@ class Listing(Document):
     """Unix time of the reading."""
     target_delay_ratio: float
     target_latency_seconds: float | None = None
-    """If set, the recommended limits aim at this in place of the delay ratio."""
+    """If set, the recommended limits aim at this added p99 latency instead of the delay ratio."""
     node: NodeCpu
     warnings: list[str]
     containers: list[Entry]
@@ -116,7 +118,7 @@ class ClusterListing(Document):
     source: SourceName
     timestamp_seconds: float
     namespace: str | None
-    """Null for all."""
+    """Null if the list covers all namespaces."""
     warnings: list[str]
     unanswered: list[Unanswered]
     containers: list[EntryOnNode]

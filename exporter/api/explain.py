@@ -29,14 +29,14 @@ class AtLimit:
     limit_cores: float | None
     """Null only for `--what-if none`."""
     stall_ratio: float | None
-    """Where its full demand was never seen, this is the least."""
+    """The predicted share of time stalled. It is a lower bound if the full demand was never seen."""
     highest_stall_ratio: float | None = None
-    """The most, in that case."""
+    """An upper bound on the stall ratio, if the full demand was never seen."""
     delay_ratio: float | None
     added_latency_mean_seconds: float | None = None
     """How much later work ends than without a limit. Null where a backlog grows without end."""
     added_latency_p99_seconds: float | None = None
-    """The same for the slowest hundredth of the work. Inferred from CPU demand, not measured on requests."""
+    """The added latency of the slowest 1% of the work. Inferred from CPU demand, not measured on requests."""
     start_up_seconds: float | None = None
     """How long its start-up would take, or would have taken so far."""
 
@@ -61,7 +61,7 @@ class Fix:
 
 @dataclass(frozen=True)
 class Check:
-    """What the cluster would say to the fix."""
+    """The result of checking the fix against the cluster."""
 
     topic: str
     """Such as limitrange, quota, vpa, room, hpa, pod, policy or manager."""
@@ -80,7 +80,8 @@ class Note:
 @dataclass(frozen=True, kw_only=True)
 class StartUpTime:
     phase: Phase
-    """`unready` and `likely` are still going on. `likely` is ready, but has always filled its limit."""
+    """With `unready` and `likely`, the start-up is not over. `likely` means that the container is ready, but
+    has filled its limit since it started."""
     seconds: float
     stalled_seconds: float
 
@@ -96,14 +97,14 @@ class Explanation(Entry):
     period_seconds: float | None
     cpus: int | None
     sampled_seconds: float
-    """The samples behind the predictions."""
+    """The length of the samples on which the predictions are based."""
     parallelism: float | None
     """The CPUs that it runs on at once while busy."""
     target_delay_ratio: float
     target_latency_seconds: float | None = None
-    """If set, the recommended limit aims at this in place of the delay ratio."""
+    """If set, the recommended limit aims at this added p99 latency instead of the delay ratio."""
     verdict: str
-    """For people: the wording may change, as in every text here."""
+    """A sentence for people. Its wording may change, like that of every text in this document."""
     evidence: list[str]
     latency: str | None = None
     """What the limit costs in latency, for people."""
@@ -111,10 +112,11 @@ class Explanation(Entry):
     """Only for a start-up that was stalled."""
     restarts: int | None = None
     restarts_after_stalls: int | None = None
-    """In the last half hour, as far as the agent saw. The stalls are their likely cause, not a proven one."""
+    """The restarts after stalls that the agent saw in the last half hour. The stalls are their likely cause,
+    but that is not proven."""
     strip: Periods | None
     predictions: list[AtLimit]
-    """By rising limit."""
+    """Sorted by limit, the lowest first."""
     action: Action | None = None
     """Only `none` and `could_lower_limit` say that nothing has to change."""
     advice: str = "This agent is older than this command, and proposes no change."
@@ -125,14 +127,14 @@ class Explanation(Entry):
     # The rest is filled in only for a workload, where `pod` names its worst replica.
     source: SourceName | None = None
     rests_on: RestsOn | None = None
-    """Whose series describe the workload. `cadvisor` stands for kube-state-metrics too."""
+    """The source of the workload's series. `cadvisor` includes kube-state-metrics."""
     timestamp_seconds: float | None = None
     """The Unix time that the answer is about."""
     replicas: list[EntryOnNode] = field(default_factory=list)
     """The same container in each of the workload's pods, worst first."""
     unanswered: list[Unanswered] = field(default_factory=list)
     timeline: Timeline | None = None
-    """Only from Prometheus."""
+    """Null unless the source is Prometheus."""
     warnings: list[str] = field(default_factory=list)
 
 
@@ -145,12 +147,12 @@ class WatchReport(Document):
 
     schema_version: Literal[1] = SCHEMA_VERSION
     state: WatchState
-    """`waiting` has seen no change yet. The last two states end the watch."""
+    """`waiting` means that no change was seen yet. `confirmed` and `not_enough` end the watch."""
     summary: str
     before: Entry | None
-    """The worst replica before the change. Null if the change came before any figures that are known."""
+    """The worst replica before the change. Null if no figures from before the change are known."""
     predicted: AtLimit | None
-    """For the new limit, from the samples before the change."""
+    """The prediction for the new limit, from the samples before the change."""
     after: EntryOnNode | None
     """The worst replica that has the change."""
     changed_replicas: int

@@ -18,7 +18,7 @@ Proof = Literal["built", "matched", "marked"]
 
 @dataclass(frozen=True, slots=True)
 class PlannedContainer:
-    """An amount that is to stay repeats today's value. Null is not set."""
+    """If an amount does not change, its recommended value is today's. Null means that it is not set."""
 
     container: str | None
     """Null for the pod-level `resources`."""
@@ -28,21 +28,21 @@ class PlannedContainer:
     recommended_request_cores: float | None
     recommended_limit_cores: float | None
     wanted_request_cores: float | None
-    """What it would get if nothing stood in the way."""
+    """The request that it would get if nothing stood in the way."""
     wanted_limit_cores: float | None
     request_reason: RequestReason
     limit_reason: LimitReason
     reason: str
     usage_cores: float | None
-    """Of one replica, at the percentile that sizes requests. Start-up and unready time are left out."""
+    """One replica's usage at --percentile. Start-up and unready time are left out."""
     median_usage_cores: float | None
     peak_usage_cores: float | None
     usage_is_lower_bound: bool
-    """A limit held it back, or it waits for a CPU."""
+    """True if a limit held it back or it waits for a CPU, so that it may need more than it used."""
     hours: float
-    """From the first usage that counts to the last."""
+    """The hours from the first usage that counts to the last."""
     covered_hours: float
-    """Those of them that have data."""
+    """The part of `hours` that has data."""
     replica_hours: float
     most_replicas: int
     needed_limit_low_cores: float | None
@@ -50,30 +50,31 @@ class PlannedContainer:
     needed_limit_high_cores: float | None
     busy_hours: int
     sampled_seconds: float | None
-    """In the busy hours."""
+    """The time for which it was sampled in the busy hours."""
     is_coarse: bool
-    """The agents exported no evidence counters, only their own advice."""
+    """True if the agents exported no evidence counters, only their own advice."""
     cause: Cause | Literal["none"]
     stall_ratio: float | None
     """The share of time stalled under today's limit, as far as the agents measured it."""
     misses_target: bool
-    """Today's limit stalls it by more than the target."""
+    """True if today's limit stalls it by more than the target."""
     may_miss_target: bool
-    """cAdvisor's counters leave that open for a time that no agent measured."""
+    """True if, by cAdvisor's counters, it may have missed the target while no agent measured it."""
     throttled_period_ratio: float | None
-    """In that time, the share of its active periods in which its quota ran out. It is no share of time."""
+    """The share of its active periods in which its quota ran out while no agent measured it. This is not a
+    share of time."""
     most_stall_ratio: float | None
-    """The most of that time that it can have been stalled. Null if the agents measured all of it."""
+    """An upper bound on the stall ratio while no agent measured it. Null if there was no such time."""
     lost_seconds: float
-    """Only what the agents measured. More may have been lost where `most_stall_ratio` is above 0."""
+    """The time stalled that the agents measured. It may be more if `most_stall_ratio` is above 0."""
     regained_seconds: float | None
     predicted_stall_ratio: float | None
-    """In the busy hours, under the recommended limit."""
+    """The predicted share of time stalled in the busy hours, under the recommended limit."""
     added_latency_p99_seconds: float | None
-    """In the busy hours, under today's limit."""
+    """The latency that today's limit adds at p99 in the busy hours."""
     predicted_added_latency_p99_seconds: float | None
     may_starve_others: bool
-    """It loses its limit, and wants clearly more than its request."""
+    """True if its limit is removed, and it wants clearly more CPU than its request."""
     request_if_burstable_cores: float | None
 
     @property
@@ -88,17 +89,17 @@ class PlannedContainer:
 
 @dataclass(frozen=True, slots=True)
 class PlannedAutoscaler:
-    """One for each target for CPU utilisation, or one for an HPA that has none."""
+    """There is one entry for each CPU utilisation target of an HPA, or one for an HPA that has none."""
 
     name: str
     container: str | None
-    """Of a ContainerResource metric."""
+    """The container that a ContainerResource metric names."""
     scaled_object: str | None
     """KEDA's object, in which the target is changed."""
     target_percent: int | None
     recommended_target_percent: int | None
     peak_replicas: int | None
-    """What its CPU metrics ask for at the window's highest usage."""
+    """The replicas that its CPU metrics ask for at the window's highest usage."""
     recommended_peak_replicas: int | None
     is_upper_bound: bool
     request_cores: float | None = None
@@ -137,13 +138,13 @@ class Written:
     """What --write or --format kustomize did for a workload."""
 
     files: tuple[str, ...] = ()
-    """None change if they have the values already."""
+    """The files that the plan edits. No file changes if it already has the planned values."""
     left_alone: str | None = None
-    """Why, and the step that would let it be written."""
+    """Why the change was not written, and the step that would let it be written."""
     differences: tuple[str, ...] = ()
     """Values that were in the files but not in the cluster."""
     proof: Proof | None = None
-    """Of the edit by --write that is least certain. `built`: builds before and after differ only in the
+    """How the least certain edit by --write was verified. `built`: builds before and after differ only in the
     planned fields. `matched`: its chart or base is not on disk, and the key agrees with the cluster.
     `marked`: a comment named the line."""
 
@@ -151,22 +152,22 @@ class Written:
 @dataclass(frozen=True, slots=True)
 class PlannedWorkload:
     name: str
-    """For people: NAMESPACE/WORKLOAD, after the cluster if there are several."""
+    """A name for people: NAMESPACE/WORKLOAD. If there are several clusters, the cluster comes first."""
     cluster: str | None
     namespace: str
     workload: str
     workload_kind: str
     rests_on: RestsOn
-    """Whose series describe it. `cadvisor` stands for kube-state-metrics too."""
+    """The source of the workload's series. `cadvisor` includes kube-state-metrics."""
     qos: str | None
     replicas: int
     changed: bool
     withheld: bool
-    """It wanted a change, and gets none."""
+    """True if it needs a change, but an obstacle prevents all of it."""
     held_by: tuple[str, ...]
-    """The kinds of what bounded or withheld it, such as ResourceQuota, Node, Annotation, Pod or History."""
+    """The kinds of its obstacles, such as ResourceQuota, Node, Annotation, Pod or History."""
     is_off: bool
-    """By the annotation throttlescope/plan."""
+    """True if the annotation throttlescope/plan is off for it."""
     reserved_cores: float
     recommended_reserved_cores: float
     monthly_saving: float | None
@@ -178,11 +179,11 @@ class PlannedWorkload:
     """What kept the plan from going further."""
     notes: tuple[str, ...]
     helm_values: str | None
-    """A change that was left alone, in the keys of its chart's values. Null unless those were found."""
+    """A change that was not written, as Helm values of its chart. Null unless their keys were found."""
     written: Written | None
     reviews: tuple[ReviewedChange, ...]
     way_back: WayBack | None
-    """Where a change in the window made things worse, or may have."""
+    """How to undo a change in the window that made things worse, or may have."""
 
     @property
     def freed_cores(self) -> float:
@@ -221,13 +222,13 @@ class PlanDocument(Document):
     history_seconds: int
     """The part of the window for which Prometheus has data, counted from its end."""
     end: float
-    """Unix time."""
+    """Unix time of the window's end."""
     clusters: tuple[str, ...]
-    """As the series name them, or else as the kubeconfig's context does. Empty if neither has a name."""
+    """Their names, from the series or else from the kubeconfig's context. Empty if neither has one."""
     selection: str | None
     """What --namespace and --selector chose."""
     is_partial: bool
-    """Some pods have no figures. The warnings say which."""
+    """True if some pods have no figures. The warnings say which."""
     rules: PlanRules
     totals: PlanTotals
     warnings: tuple[str, ...]

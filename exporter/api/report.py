@@ -12,12 +12,12 @@ from exporter.workload.workload import RestsOn
 @dataclass(frozen=True, slots=True)
 class Sampling:
     containers: int
-    """All that the agents saw in the window, each replica counted."""
+    """The number of containers that the agents saw in the window. Each replica counts."""
     held_back: int
-    """Those whose cause was a limit."""
+    """The number of containers that lost time to a CPU limit."""
     sampled: int
     lost_time_ratio: float | None
-    """The sampled ones' share of all lost time."""
+    """The sampled containers' share of all lost time."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -30,7 +30,7 @@ class UnderSetting:
     """Summed over replicas."""
     stall_ratio: float | None
     most_stall_ratio: float | None
-    """The most that it can have been stalled. Null if the agents measured all of that time."""
+    """An upper bound on the stall ratio. Null if the agents measured all of that time."""
     usage_cores: float | None
     cause: Cause | Literal["none"]
 
@@ -42,37 +42,37 @@ class LastChange:
     timestamp_seconds: float
     before: UnderSetting
     predicted_stall_ratio: float | None
-    """At the new limit, for the busy time before the change. Null without samples of that time."""
+    """The prediction for the new limit, from the busy time before the change. Null without samples of it."""
     predicted_is_lower_bound: bool
-    """The container's full demand was never seen."""
+    """True if the container's full demand was never seen."""
     after: UnderSetting
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Unmeasured:
-    """The time in which only cAdvisor counted. A throttled period may lose all its length, or almost none."""
+    """The time that only cAdvisor measured. Its counts of periods give only an upper bound on the stall."""
 
     seconds: float
     """Summed over replicas."""
     throttled_period_ratio: float | None
-    """The share of its active periods in which its own quota ran out. It is no share of time."""
+    """The share of its active periods in which its own quota ran out. This is not a share of time."""
     most_stall_ratio: float
-    """The most of that time that it can have been stalled, as the mean over replicas."""
+    """An upper bound on the stall ratio in that time, as the mean over replicas."""
     worst_pod: str
     worst_most_stall_ratio: float
-    """The same for the worst replica, over all of its time. --max-stall passes only if this does."""
+    """The upper bound for the worst replica, over all of its time. --max-stall passes only if this does."""
     may_miss_target: bool
-    """Under today's limit."""
+    """True if it may miss the target under today's limit."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class LimitEntry:
     cause: Cause | Literal["none"]
-    """The most frequent since the limit last changed. Only the agents name one."""
+    """The most frequent cause since the limit last changed. Only the agents can name a cause."""
     lost_seconds: float | None
-    """Summed over replicas, in all of the window that the agents saw, like the ratios."""
+    """The time stalled, summed over replicas. Like the ratios, it covers all that the agents saw."""
     stall_ratio: float | None
-    """The mean over replicas, by the time each was seen."""
+    """The mean over replicas, weighted by the time for which each was seen."""
     worst_pod: str | None
     worst_stall_ratio: float | None
     unmeasured: Unmeasured | None
@@ -83,12 +83,12 @@ class LimitEntry:
     recommendation: State | None
     """How far to trust the recommended limit. Null if no higher limit is recommended."""
     recommended_limit_cores: float | None
-    """For the window's busy time. Under shared_limit, the pod's."""
+    """The limit that the window's busy time needs. Under shared_limit, it is the pod's limit."""
     is_coarse: bool
-    """It comes from the gauges of agents that export no evidence counters."""
+    """True if the recommendation comes from the gauges of agents that export no evidence counters."""
     last_change: LastChange | None
     proposed_request_cores: float | None = None
-    """What `recommend` sets for the same window, after its checks. An amount that stays repeats today's."""
+    """What `recommend` sets for the same window, after its checks. Today's value if it does not change."""
     proposed_limit_cores: float | None = None
 
 
@@ -106,7 +106,7 @@ class PodLimitEntry(LimitEntry):
     """A limit that containers share."""
 
     containers: list[str]
-    """Those that it held back."""
+    """The containers that this limit stalled."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -127,9 +127,9 @@ class Scaling:
     wanted_replicas: int
     """The largest proposal of its metrics."""
     replicas: int
-    """That, within its minimum and maximum."""
+    """`wanted_replicas`, kept within the HPA's minimum and maximum."""
     is_upper_bound: bool
-    """A container's full demand was never seen, so it is taken to fill its new limit."""
+    """True if a container's full demand was never seen, so that it is assumed to fill its new limit."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -146,11 +146,11 @@ class AutoscalerEntry:
     max_replicas: int
     current_replicas: int
     target_percent: int | None
-    """Of its first CPU utilisation metric, like every percentage here."""
+    """The target of its first CPU utilisation metric. Every percentage here is about that metric."""
     proposed_target_percent: int | None
-    """With which it scales as today after the change."""
+    """The target that makes it scale after the change as it does today."""
     ceiling_percent: int | None
-    """With every container at its limit."""
+    """The percentage that it would see with every container at its limit."""
     today: Scaling
     after: Scaling | None
     """Null without a recommended change."""
@@ -171,22 +171,23 @@ class WorkloadEntry:
     workload: str
     workload_kind: str
     rests_on: RestsOn
-    """Whose series describe it. `cadvisor` stands for kube-state-metrics too."""
+    """The source of the workload's series. `cadvisor` includes kube-state-metrics."""
     pods: int
-    """At the window's end. With 0 it was deleted, is scaled to zero or is between runs."""
+    """The number of pods at the window's end. With 0 it was deleted, is scaled to zero or is between runs."""
     lost_seconds: float | None
     usage_cores: float | None
-    """Summed over today's pods, as are the next two."""
+    """Summed over today's pods, like `reserved_cores` and `unused_cores`."""
     reserved_cores: float | None
     unused_cores: float | None
     reserved_per_pod: ReservedPerPod | None
-    """Of the pod that reserves most."""
+    """The parts of the reservation of the pod that reserves most."""
     containers: list[ContainerEntry]
     pod_limit: PodLimitEntry | None
     autoscalers: list[AutoscalerEntry] | None
     """Null without --kubeconfig, and if HPAs could not be read."""
     obstacles: list[ObstacleEntry] | None
-    """To this workload's change alone. Null without --kubeconfig, and if some could not be read."""
+    """What blocks this workload's change even without the other changes. Null without --kubeconfig, and if
+    some objects could not be read."""
     obstacles_together: list[ObstacleEntry] | None
     """Quotas that have room for its change alone, but not after those of workloads that lost more."""
 
@@ -199,7 +200,7 @@ class NodeEntry:
     reserved_cores: float | None
     used_cores: float | None
     full_but_idle: bool | None
-    """Reserved to 90% or more, and used under 30%."""
+    """True if 90% or more of its CPU is reserved, and under 30% is used."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -218,15 +219,15 @@ class Report(Document):
     max_stall_ratio: float | None
     """From --max-stall."""
     is_partial: bool
-    """Prometheus said that its answers may lack data."""
+    """True if Prometheus said that its answers may lack data."""
     unseen_pods: list[str]
-    """Those that ran in the window and of which Prometheus has no usage, as NAMESPACE/POD."""
+    """The pods that ran in the window and of which Prometheus has no usage, as NAMESPACE/POD."""
     warnings: list[str]
     unread_kinds: list[str] | None
     """The kinds of which some objects could not be read. Null without --kubeconfig."""
     unmatched_autoscalers: list[str]
-    """Those of an operator's object that leads to none of the workloads, as KIND NAMESPACE/NAME."""
+    """Autoscalers of an operator's object that could not be matched to a workload, as KIND NAMESPACE/NAME."""
     sampling: Sampling
     workloads: list[WorkloadEntry]
-    """By lost time."""
+    """Sorted by lost time, the most first."""
     nodes: list[NodeEntry]

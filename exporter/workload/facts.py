@@ -39,12 +39,12 @@ class EarlierThrottling(NamedTuple):
 @dataclass(frozen=True)
 class Event:
     timestamp_seconds: float
-    """The first step that shows it."""
+    """Unix time of the first step that shows the event."""
     kind: Literal["restart", "rollout", "limit"]
     pod: str
-    """The first one that it happened to."""
+    """The first pod that it happened to."""
     from_cores: float | None = None
-    """For a limit. Null is no limit."""
+    """The limit before the change, if `kind` is limit. Null means no limit."""
     to_cores: float | None = None
 
 
@@ -54,7 +54,7 @@ class Timeline:
     """Unix time of the first step."""
     step_seconds: float
     stall_ratios: list[float | None]
-    """Of the worst replica at each step. Null where nothing was scraped."""
+    """The worst replica's stall ratio at each step. Null where nothing was scraped."""
     events: list[Event]
 
 
