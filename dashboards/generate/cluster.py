@@ -74,8 +74,8 @@ def build() -> Dashboard:
         [
             number(
                 "Stalled over 10%",
-                "Limits, counted once for each workload, that stall their worst replica for over 10% of "
-                "the time.",
+                "The number of limits that stall their worst replica for over 10% of the time. A limit "
+                "counts once for its whole workload.",
                 f"sum({by_limit(STALLED)} > bool 0.1)",
                 COUNT,
                 width=6,
@@ -91,7 +91,7 @@ def build() -> Dashboard:
             ),
             number(
                 "Nodes reporting",
-                "Nodes whose agent Prometheus has scraped.",
+                "The number of nodes whose agent Prometheus has scraped.",
                 f"count(count by (node) ({gauge('build_info', CLUSTER)}))",
                 COUNT,
                 width=6,
@@ -100,7 +100,7 @@ def build() -> Dashboard:
             number(
                 "Recording rules",
                 "This dashboard needs the chart's recording rules, or the plain rules file. The other three "
-                "do not.",
+                "dashboards do not.",
                 f"group(workload:throttlescope_stall_ratio:max{{{CLUSTER}}}) or vector(0)",
                 COUNT,
                 width=6,
@@ -108,9 +108,9 @@ def build() -> Dashboard:
             ).mappings([rules_state]),
             listing(
                 "Who loses the most time (added latency is inferred from CPU demand)",
-                "The 50 worst, one row for each limit. Time lost is added up over replicas, and the other "
-                "figures are the largest among them. Quota is the limit as the kernel applies it. Added p99 "
-                f"is the latency that the limit adds. {INFERRED}",
+                "The 50 limits that lose the most time. Time lost is added up over replicas, and the other "
+                "figures are the largest among the replicas. Quota is the limit as the kernel applies it. "
+                f"Added p99 is the latency that the limit adds. {INFERRED}",
                 KEYS,
                 [
                     Figure("Time lost", by_limit(LOST, "sum"), LOST_TIME),
@@ -129,7 +129,7 @@ def build() -> Dashboard:
             ),
             graph(
                 "Stalled, worst replica",
-                "Share of time stalled by a CPU limit, for the ten that are worst at each moment.",
+                "Share of time stalled by a CPU limit, for the ten worst limits at each moment.",
                 [Line("{{namespace}}/{{workload}} {{container}}", f"topk(10, {by_limit(STALLED)} > 0)")],
                 RATIO,
                 empty=NONE_OR_NO_RULES,
@@ -181,7 +181,8 @@ def build() -> Dashboard:
             ),
             listing(
                 "Nodes",
-                "As shares of allocatable CPU. The scheduler looks only at what is reserved.",
+                "Reserved, Used and Limits are shares of the node's allocatable CPU. The scheduler looks "
+                "only at what is reserved.",
                 ["node"],
                 [
                     Figure("Reserved", share_of_node(gauge("node_reserved_cores", CLUSTER)), RATIO),
@@ -212,8 +213,8 @@ def stall_against_use() -> xychart.Panel:
         xychart.Panel()
         .title("Stall against use of the limit")
         .description(
-            "One point for each of the 500 most stalled workloads' containers. Top right is saturated. "
-            "Top left is stalled in bursts, although its usage graph looks harmless."
+            "Each point is a container of a workload, for the 500 that are stalled most. One at the top "
+            "right is saturated. One at the top left is stalled in bursts, although its usage looks harmless."
         )
         .datasource(DATASOURCE)
         .targets([*tables.targets(KEYS, columns, f"topk(500, {STALLED} and {QUOTA})")])

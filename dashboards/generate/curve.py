@@ -54,8 +54,8 @@ def pooled_curve(scope: str) -> table.Panel:
     note = f'label_replace({saturated} and {quota}, "note", "saturated", "", "")'
     return listing(
         "Pooled curve of all replicas (latency is inferred)",
-        "Predicted at multiples of today's quota, from all samples in the time range. `recommend` uses only "
-        "the busy hours. A saturated container's demand is unknown, so it has no curve. "
+        "The predicted stall at multiples of today's quota, from all samples in the time range. `recommend` "
+        "uses only the busy hours. A saturated container's demand is unknown, so it has no curve. "
         f"Added mean is the mean latency that the limit adds. {INFERRED}",
         ["container", "factor"],
         [

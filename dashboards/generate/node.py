@@ -46,14 +46,14 @@ def build() -> Dashboard:
         [variable("node", gauge("node_info", CLUSTER))],
         [
             cores("Allocatable", "CPU that the scheduler can give to pods.", ALLOCATABLE),
-            cores("Reserved", "Its pods' requests, as the scheduler counts them.", RESERVED),
-            cores("Limits", "Its pods' limits together. They may exceed the node.", LIMITS),
-            cores("Used", "By everything on the node, pods or not.", USED),
+            cores("Reserved", "The sum of the pods' requests, as the scheduler counts it.", RESERVED),
+            cores("Limits", "The sum of the pods' limits. It may exceed the node's CPU.", LIMITS),
+            cores("Used", "CPU used by everything on the node, also outside pods.", USED),
             cores("Reserved by sidecars", "Requests of native and injected sidecars.", SIDECARS),
-            cores("Reserved by defaults", "Requests that a LimitRange wrote, and nobody chose.", DEFAULTS),
+            cores("Reserved by defaults", "Requests that come from a LimitRange's default.", DEFAULTS),
             graph(
                 "Reserved and used",
-                "The node is full when reserved meets allocatable, however little is used.",
+                "The node is full when reserved reaches allocatable, even if little CPU is used.",
                 [
                     Line("used", USED),
                     Line("reserved", RESERVED, "red"),
@@ -76,8 +76,8 @@ def build() -> Dashboard:
             ),
             graph(
                 "Steal",
-                "Share of its CPU time that the hypervisor gave to other machines. No limit or request "
-                "changes it.",
+                "Share of the node's CPU time that the hypervisor gave to other machines. No limit or "
+                "request changes it.",
                 [Line("steal", f"max({rate('node_steal_seconds', NODE)}) / max({gauge('node_cpus', NODE)})")],
                 RATIO,
                 width=8,

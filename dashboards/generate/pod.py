@@ -77,8 +77,9 @@ def build() -> Dashboard:
             ),
             listing(
                 "Containers, and where their settings came from",
-                "From the container's own spec, a LimitRange's default, a mesh that injected it, or the "
-                "pod's limit. Advice says how far to trust the recommended limit.",
+                "A setting comes from the container's own spec, a LimitRange's default, a service mesh that "
+                "injected the container, or the pod's limit. Advice says how far to trust the recommended "
+                "limit.",
                 ["container"],
                 [
                     Labels(
@@ -118,8 +119,8 @@ def build() -> Dashboard:
             Row("Container $container").repeat("container"),
             graph(
                 "Usage against request and limit",
-                "Quota is the smallest that the kernel has for the container or its pod. It can differ from "
-                "the limit.",
+                "Quota is the smallest CPU quota that the kernel applies to the container or its pod. It can "
+                "differ from the limit.",
                 [
                     line("usage", rate("container_usage_seconds", CONTAINER)),
                     line("request", gauge("container_request_cores", CONTAINER), "red"),
@@ -131,8 +132,8 @@ def build() -> Dashboard:
             ),
             graph(
                 "Throttled periods",
-                "The share of active periods in which each quota ran out. Either can stall it. Do not "
-                "add the two.",
+                "The share of active periods in which each quota ran out. Either quota can stall the "
+                "container. Do not add the two.",
                 [
                     line("its own quota", throttled_share("container", CONTAINER)),
                     line("its pod's quota", throttled_share("pod", POD)),

@@ -89,7 +89,7 @@ def build() -> Dashboard:
             ),
             graph(
                 "Stalled",
-                "Share of time stalled by its own or its pod's quota.",
+                "Share of time for which each container was stalled by its own or its pod's quota.",
                 [Line(legend, by_container(by_replica("stalled_seconds")))],
                 RATIO,
                 width=8,
@@ -97,7 +97,7 @@ def build() -> Dashboard:
             ),
             graph(
                 "Throttled periods",
-                "The share of its active periods in which its own quota ran out.",
+                "The share of each container's active periods in which its own quota ran out.",
                 [Line(legend, by_container(throttled_share("container", SCOPE)))],
                 RATIO,
                 width=8,
@@ -147,8 +147,9 @@ def build() -> Dashboard:
             ),
             number(
                 "Ceiling under the limits",
-                "The highest that the percentage can go. Unless it is over 1.1 times the autoscaler's "
-                "target, CPU never adds a replica. There is none if a container is unlimited.",
+                "The highest CPU utilisation that the limits allow. Unless it is over 1.1 times the "
+                "autoscaler's target, the autoscaler never adds a replica because of CPU. There is no "
+                "ceiling if a container has no limit.",
                 CEILING,
                 RATIO,
                 width=8,
@@ -156,7 +157,7 @@ def build() -> Dashboard:
             ),
             number(
                 "Ready pods",
-                "Those that the percentage counts.",
+                "The number of pods that count in the CPU utilisation.",
                 f"sum(max by (pod) ({gauge('pod_ready', SCOPE)}))",
                 COUNT,
                 width=8,
@@ -164,14 +165,15 @@ def build() -> Dashboard:
             ),
             graph(
                 "CPU utilisation and its ceiling",
-                "Near the ceiling, the limits hide demand from the autoscaler. A gap means unknown.",
+                "Near the ceiling, the limits hide demand from the autoscaler. A gap means that the "
+                "utilisation is unknown.",
                 [Line("utilisation", UTILISATION), Line("ceiling", CEILING, "orange")],
                 RATIO,
                 empty="Unknown: a request is missing, or no pod is ready",
             ),
             listing(
                 "Containers without a request",
-                "Each of these makes the autoscaler's percentage <unknown>. Give it a CPU request.",
+                "While any of these has no CPU request, the autoscaler shows <unknown>. Give each a request.",
                 ["pod", "container"],
                 [
                     Labels(

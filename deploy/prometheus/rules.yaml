@@ -358,7 +358,7 @@ groups:
             spec.nodeName={{ $labels.node }}
           description: The agent on {{ $labels.node }} cannot list or watch pods, so new containers
             there have no names and raise no alert. Its log gives the reason.
-          summary: An agent has lost the API server.
+          summary: An agent has lost its connection to the API server.
       - alert: ThrottlescopeSeesNoPods
         expr: |
           max by (cluster, node) (throttlescope_agent_api_pods) > 0

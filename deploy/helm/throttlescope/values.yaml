@@ -1,4 +1,4 @@
-# Where the node-exporter chart has a name for something, this chart uses it.
+# Where possible, the values have the same names as in the node-exporter chart.
 
 image:
   # No image is published: build and push your own (docs/install.md).
@@ -11,32 +11,35 @@ image:
 imagePullSecrets: []
 
 agent:
-  # Seconds between readings.
+  # Seconds between two readings of the cgroups' counters.
   interval: 5
-  # CPU that sampling may spend; 0 turns it off, and recommendations with it.
+  # The CPU that the agent may use for sampling. 0 turns off sampling, and with it the recommended limits.
   samplerBudget: 15m
-  # Spend what is left of it on containers that their limit does not throttle, so that limits can also fall.
-  # Each adds 20 series. The pod annotation throttlescope/sample: "on" or "off" overrides this.
+  # If budget is left, also sample containers that are not throttled, so that their limits can fall. Each such
+  # container adds 20 series. The pod annotation throttlescope/sample: "on" or "off" overrides this.
   sampleUnthrottled: false
-  # The delay ratio that a recommended limit has to stay under.
+  # Recommended limits keep the delay ratio under this. The delay ratio is the time that a container is stalled,
+  # as a share of the time that it wants to run.
   targetDelay: 0.05
-  # In its place: the added p99 latency to stay under, such as 50ms.
+  # If set, recommended limits add less than this latency at p99, such as 50ms. It replaces targetDelay.
   targetLatency: ""
   # Pod labels to export and to put on alerts, such as [team]. Pick ones that a rollout does not change.
   podLabels: []
-  # Metrics to leave out, by name.
+  # Metrics that the agent does not export, such as [container_threads].
   omitMetrics: []
 
 # TLS and passwords (docs/security.md). The Secret is mounted as a folder, and changes need no restart.
 webConfig:
-  # A Secret with the file below, and with the certificates that it names. Mount others with extraVolumes.
+  # A Secret that holds the web configuration file and the certificates that the file names.
+  # Mount certificates from other Secrets with extraVolumes.
   existingSecret: ""
   # The file's key in that Secret.
   key: web-config.yml
   # Whether the file turns TLS on. The probes and the monitors follow this.
   tls: true
 
-# The requests cover 250 containers while sampling (docs/cost.md). No CPU limit: a throttled agent would sample late.
+# The requests are enough for a node with 250 containers, with sampling on (docs/cost.md).
+# There is no CPU limit, because a throttled agent would take its samples late.
 resources:
   requests:
     cpu: 30m
@@ -46,7 +49,8 @@ resources:
     memory: 192Mi
 
 prometheus:
-  # Turn on one of the two. kube-prometheus-stack selects only those labelled `release: <its release name>`.
+  # Enable either podMonitor or monitor. kube-prometheus-stack selects only monitors with the label
+  # `release: <its release name>`, so set that in additionalLabels.
   podMonitor:
     enabled: false
     namespace: ""
@@ -56,16 +60,16 @@ prometheus:
     sampleLimit: 0
     # Default: https with webConfig's TLS, and otherwise http.
     scheme: ""
-    # As in prometheus-operator. Their Secrets must be in the monitor's namespace.
+    # These three are as in prometheus-operator. Their Secrets must be in the monitor's namespace.
     tlsConfig: {}
     basicAuth: {}
     authorization: {}
-    # Without it, Prometheus renames the workloads' labels to exported_*.
+    # Keep this on, or Prometheus renames the workloads' labels to exported_*.
     honorLabels: true
-    # These follow the chart's own, which set `job` and `instance` and drop the agent pod's names.
+    # These run after the chart's own relabelings, which set `job` and `instance` and drop the agent pod's names.
     relabelings: []
     metricRelabelings: []
-  # A ServiceMonitor.
+  # A ServiceMonitor. Its values mean the same as those of podMonitor.
   monitor:
     enabled: false
     namespace: ""
@@ -77,13 +81,14 @@ prometheus:
     tlsConfig: {}
     basicAuth: {}
     authorization: {}
-    # For kube-rbac-proxy: Prometheus's own token, in Prometheus's pod.
+    # For kube-rbac-proxy: the path of the service account's token in Prometheus's pod.
     bearerTokenFile: ""
     honorLabels: true
     relabelings: []
     metricRelabelings: []
 
-# The label that names a cluster in your Prometheus, for the rules and the dashboards. One cluster needs none.
+# The label that names a cluster in your Prometheus, for the rules and the dashboards.
+# With only one cluster, the series do not need to have this label.
 clusterLabel: cluster
 
 # Alerts (docs/alerts.md), and the recording rules that the cluster dashboard reads.
@@ -101,7 +106,8 @@ prometheusRule:
   windowMinutes: 5
   # PromQL matchers that find the agent's targets in `up`.
   jobSelector: job=~".*throttlescope.*"
-  # Batch work is meant to use all that it is given.
+  # Whether Jobs and init containers raise alerts. By default they do not, because batch work is meant to use
+  # all of its limit.
   includeJobs: false
   includeInitContainers: false
   # A `selector` is PromQL matchers, such as namespace!~"ci-.*". It may name cluster and node; for the two
@@ -112,7 +118,8 @@ prometheusRule:
       severity: warning
       for: 15m
       selector: ""
-      # Over stallRatio; or, for a quiet service, over both quietStallRatio and delayRatio.
+      # The alert fires if the share of time stalled is over stallRatio. For a quiet service, it also fires if that
+      # share is over quietStallRatio and the delay ratio is over delayRatio.
       stallRatio: 0.1
       quietStallRatio: 0.02
       delayRatio: 0.5
@@ -121,14 +128,15 @@ prometheusRule:
       severity: warning
       for: 15m
       selector: ""
-      # CPU pressure beyond what throttling explains.
+      # The alert fires if the share of time spent waiting for a free CPU is over this.
       waitRatio: 0.2
     NodeCPUReservedButIdle:
       enabled: true
       severity: info
       for: 30m
       selector: ""
-      # Both are shares of the node's allocatable CPU.
+      # The alert fires if pods reserve at least reservedRatio of the node's allocatable CPU, while less than
+      # busyRatio of it is used.
       reservedRatio: 0.9
       busyRatio: 0.3
     ThrottlescopeDown:
@@ -164,7 +172,7 @@ networkPolicy:
   enabled: false
   # Default: the agent's port, from anywhere.
   ingress: []
-  # The API server on its usual ports, and DNS for clusters that give it a name.
+  # Allows the API server's usual ports, and DNS for clusters in which the API server's address is a name.
   egress:
     - ports:
         - {port: 443, protocol: TCP}
@@ -178,13 +186,14 @@ securityContextConstraints:
   enabled: false
 
 service:
-  # A ServiceMonitor brings the Service with it.
+  # With a ServiceMonitor, the Service is created even if this is false.
   enabled: true
   type: ClusterIP
-  # Also the port that the agent listens on.
+  # The port of the Service. The agent listens on it too.
   port: 9737
   portName: metrics
-  # For a proxy among the sidecars: the agent then listens on this port of loopback, and the proxy on `port`.
+  # Set this if one of the sidecars is a proxy. The agent then listens on this port of localhost, and the proxy
+  # must listen on `port`.
   agentPortBehindProxy: 0
   labels: {}
   annotations: {}
@@ -194,13 +203,13 @@ rbac:
 # Roles for the people who use `kubectl throttlescope`. See docs/security.md.
 userRoles:
   create: false
-  # Who gets them, as in a RoleBinding. Without subjects, the roles are left for you to bind.
+  # The users and groups that get the roles, as in a RoleBinding. Without subjects, the roles are left for you to bind.
   subjects: []
-  # Where they may read workloads. Empty means every namespace.
+  # The namespaces in which they may read workloads. Empty means every namespace.
   namespaces: []
-  # Lets them forward to the pods of the agents' namespace. An agent knows every pod on its node.
+  # Lets them port-forward to the pods in the agents' namespace. Note that an agent shows every pod on its node.
   agents: true
-  # Lets them forward to Prometheus: to these pods, or without names to any pod of this namespace.
+  # Lets them port-forward to these Prometheus pods. If `pods` is empty, that is any pod in this namespace.
   prometheus:
     namespace: ""
     pods: []
@@ -221,13 +230,13 @@ containerSecurityContext:
   capabilities:
     drop: [ALL]
 
-# A full node has no room for the agent unless this class lets it preempt.
+# On a full node, the agent starts only if its priority class lets it preempt other pods.
 priorityClassName: ""
 nodeSelector:
   kubernetes.io/os: linux
 tolerations:
   - operator: Exists
-# Default: not on Fargate or a virtual kubelet, which have no host to read.
+# By default, the agent avoids Fargate and virtual kubelet nodes, which have no host cgroups to read.
 affinity: {}
 updateStrategy:
   type: RollingUpdate
@@ -235,7 +244,7 @@ updateStrategy:
     maxUnavailable: 10%
 revisionHistoryLimit: 10
 
-# Patient, because the agent matters most on a node that is short of CPU.
+# The probes allow long delays, because the agent matters most on a node that is short of CPU.
 startupProbe:
   periodSeconds: 5
   timeoutSeconds: 5
@@ -256,13 +265,14 @@ commonLabels: {}
 podLabels: {}
 podAnnotations: {}
 daemonsetAnnotations: {}
-# Labels everything `release: <this release's name>`, for a chart that holds kube-prometheus-stack too.
+# Adds the label `release: <this release's name>` to every object. Use it if a parent chart also installs
+# kube-prometheus-stack.
 releaseLabel: false
 
 extraArgs: []
 env: {}
 # More containers, as in a pod's spec. They default to the agent's image and containerSecurityContext.
 sidecars: []
-# As in a pod's spec. The mounts are the agent's.
+# More volumes, as in a pod's spec. extraVolumeMounts mounts them in the agent's container.
 extraVolumes: []
 extraVolumeMounts: []

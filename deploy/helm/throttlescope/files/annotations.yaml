@@ -70,7 +70,7 @@ ThrottlescopeDown:
   command: kubectl get pods -A -o wide -l app.kubernetes.io/name=AGENT_NAME
 
 ThrottlescopeOutOfSync:
-  summary: An agent has lost the API server.
+  summary: An agent has lost its connection to the API server.
   description: >-
     The agent on {{ $labels.node }} cannot list or watch pods, so new containers there have no names and raise no alert.
     Its log gives the reason.
