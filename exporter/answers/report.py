@@ -70,7 +70,7 @@ def over_max_stall(report: Report) -> str | None:
     ]
     if over := [pair for pair in ratios if pair[0] > most]:
         ratio, name = max(over)
-        others = f", and so are {len(over) - 1} more" * (len(over) > 1)
+        others = f", like {counted(len(over) - 1, 'other container')}" * (len(over) > 1)
         return f"{name} was stalled {percent(ratio)} of the time: over --max-stall {most:g}{others}."
     if report.is_partial:
         raise UserError(
@@ -93,7 +93,8 @@ def over_max_stall(report: Report) -> str | None:
     if unseen := report.unseen_pods:
         cause = f"--max-stall cannot pass, as {counted(len(unseen), 'pod')} could not be measured"
         raise UserError(
-            f"{cause}, such as {unseen[0]}", "Have Prometheus scrape every node, or narrow the choice"
+            f"{cause}, such as {unseen[0]}",
+            "Have Prometheus scrape every node, or narrow --namespace or --selector",
         )
     if not (ratios or bounds):
         remedy = "Wait until Prometheus has scraped the agents twice, or pass a longer --window"

@@ -63,7 +63,7 @@ def explain(
     context: str | None,
     credentials: "Credentials",
 ) -> None:
-    """Explain why a container loses time, and which limit would stop it.
+    """Explain why a container loses time, and print a fix.
 
     TARGET is NAMESPACE/POD/CONTAINER, or NAMESPACE/POD for the pod's worst container, or a cgroup's path.
     By default, the command samples that container on this node.

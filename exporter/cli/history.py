@@ -147,7 +147,7 @@ def source(default: str) -> Decorator:
         type=duration,
         default=default,
         metavar="DURATION",
-        help="How much history to use, such as 30m, 12h or 7d. Prometheus may have less than this.",
+        help="How much history to use, such as 30m, 12h or 7d.",
     )
     of_series = prometheus(), window, end, namespace, selector, cluster_label
     kubeconfig = options.kubeconfig(

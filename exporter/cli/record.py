@@ -25,7 +25,7 @@ seconds = options.seconds(60, "How many seconds to record, up to 1800.")
 @output
 @node_options
 def record(node: NodeOptions, name: str, seconds: float, output: str | None) -> None:
-    """Record a trace of a container on this node, for `explain --trace`.
+    """Record a trace of a container, for `explain --trace`.
 
     TARGET is NAMESPACE/POD/CONTAINER, or NAMESPACE/POD for the pod's most throttled container, or a cgroup's
     path. If you stop early with Ctrl-C, the trace keeps the samples taken so far.

@@ -63,5 +63,7 @@ def _sentence(finding: HpaFinding) -> str:
     dilutes = f"{names} reserves {cores(finding.idle_cores)} and is idle"
     remedy = "Use a ContainerResource metric, or lower that request."
     if finding.never:
-        return f"It can never scale up on CPU: {dilutes}, so it tops out at {percent}%, {trigger}. {remedy}"
-    return f"It does not scale up, as {dilutes}. The rest runs at {percent}%. {remedy}"
+        return (
+            f"It can never scale up on CPU: {dilutes}, so it reaches at most {percent}%, {trigger}. {remedy}"
+        )
+    return f"It does not scale up, as {dilutes}. The other containers run at {percent}%. {remedy}"

@@ -19,7 +19,7 @@ _OF_UNREAD = _TOPICS | {"": "cluster", "Namespace": "policy", "Pod": "room", "Sc
 _PASSED = {topic: f"No {kind} stands in the way." for kind, topic in _TOPICS.items()} | {
     "room": "It fits the nodes that it may run on.",
     "hpa": "No HPA scales it.",
-    "manager": "No tool that would undo a patch has marked it.",
+    "manager": "No tool that would undo a patch is known to manage it.",
 }
 _ADMISSION = "Not checked: admission webhooks, volumes, rules between pods, and your right to patch."
 _STATIC_POLICY = "Not checked: a node with the static CPU policy refuses to resize a Guaranteed pod in place."
@@ -44,7 +44,9 @@ def checks(change: Change, unread: Mapping[str, str]) -> list[Check]:
         undone = f"{pod.deployed_by} manages this workload, so a patch will be undone: change the source too."
         found.append(Check("manager", "caution", undone))
     if way.pod == "no_room":
-        found.append(Check("room", "caution", f"Node {pod.node} has too little to resize the pod in place."))
+        found.append(
+            Check("room", "caution", f"Node {pod.node} has too little free CPU to resize the pod in place.")
+        )
     if way.pod.startswith("resize") and pod.qos == "Guaranteed":
         found.append(Check("admission", "unchecked", _STATIC_POLICY))
     if not change.workload.surroundings.is_read:
@@ -68,4 +70,6 @@ def _autoscaler(scaling: Scaling) -> Check:
     text = f"{name} sees {today.percent}% against its target of {metric.target}%"
     if retarget:
         return Check("hpa", "caution", f"{text}, and would see {after.percent}%.{retarget}")
-    return Check("hpa", "caution", f"{text}. That stays, unless the workload uses more once it may.")
+    return Check(
+        "hpa", "caution", f"{text}. That stays the same, unless the workload uses more CPU after the change."
+    )

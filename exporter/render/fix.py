@@ -93,7 +93,7 @@ def _not_yet(facts: Facts) -> str:
     if facts.assessment.may_be_stalled and not facts.has_agent:
         return f"The agent would measure the time lost, and size the limit. {unmeasured.INSTALL}"
     if facts.starting and facts.assessment.rates:
-        return "Still measuring: a start-up does not set the steady limit. Ask again once it has started."
+        return "Still measuring: a limit is not sized from a start-up. Ask again once it has started."
     if facts.assessment.status == "measuring" and facts.sampling in ("off", "due"):
         return "Still measuring: ask again in 20 seconds."
     return _WITHOUT_SAMPLES[facts.sampling]
@@ -154,14 +154,14 @@ def _others(facts: Facts, change: Change, resizes: Sequence[Sizing], action: Act
         if each.request_reason == "follows_limit":
             yield "The pod is Guaranteed, so its request moves too."
         elif each.moves_request and (each.container, action) != (name, "raise_request"):
-            yield f"The request of {who} goes {span}, to suit its use."
+            yield f"The request of {who} goes {span}, to match its usage."
     for sharer in change.binds_next:
-        yield f"Container {sharer.name}'s own limit of {cores(sharer.limit_cores)} binds next."
+        yield f"Container {sharer.name}'s own limit of {cores(sharer.limit_cores)} would throttle it next."
     before, after = workload.pod.autoscaler_request_cores, change.pod.autoscaler_request_cores
     if before and after and before != after and not workload.surroundings.is_read:
         yield (
             f"An HPA on CPU would then see {before / after:.0%} of today's percentage: "
-            "scale its target by as much to keep its replicas."
+            "multiply its target by that to keep the same number of replicas."
         )
 
 

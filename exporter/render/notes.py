@@ -3,7 +3,7 @@
 import math
 
 from exporter.api.explain import Note
-from exporter.words import about, cores, duration, percent
+from exporter.words import about, cores, counted, duration, percent
 from exporter.workload.facts import Facts
 
 
@@ -84,7 +84,7 @@ def _start_up(facts: Facts) -> str | None:
 def _earlier(facts: Facts) -> str | None:
     if facts.earlier is None or facts.assessment.status != "calm":
         return None
-    periods = f"{facts.earlier.periods} periods"
+    periods = counted(facts.earlier.periods, "period")
     if facts.earlier.at_start_up:
         return (
             f"It was throttled at start-up only ({periods}), and not in the last "
@@ -110,7 +110,9 @@ def _unenforced(facts: Facts) -> str | None:
 def _limitrange(facts: Facts) -> str | None:
     if not facts.container or facts.container.limit_source != "limitrange":
         return None
-    return "A LimitRange set this limit. One in the manifest overrides it, up to the LimitRange's maximum."
+    return (
+        "A LimitRange set this limit. A limit in the manifest overrides it, up to the LimitRange's maximum."
+    )
 
 
 def _parallelism(facts: Facts) -> str | None:
@@ -129,7 +131,7 @@ def _parallelism(facts: Facts) -> str | None:
     ]
     text += "".join(f" {pin}." for pin in pinned)
     if stall > today.stall_ratio / 2:
-        return f"{text} Fewer threads would not help: the quota bounds this work."
+        return f"{text} Fewer threads would not help: this work needs more quota."
     follow = "Go 1.25 and current JVMs size their own threads from the limit (Go to at least 2)"
     return (
         f"{text} With at most {threads} running at once it would be stalled {percent(stall)} of the time, "

@@ -15,12 +15,14 @@ _SENTENCES = {
     "out_of_bounds": "An annotation holds the request of {who} at {allowed}",
     "bound_missed": "An annotation asks for a request of {allowed} for {who}, but it gets {asked}",
     "changed": "It has changed since these figures: {who} now has other amounts, or is about to",
-    "invalid": "The API server would refuse it: a request would pass its limit, or a container its pod",
+    "invalid": "The API server would refuse it: a request would exceed its limit, or a container's amounts "
+    "would exceed its pod's",
     "qos": "The pod must stay {qos}, so it keeps a limit that suits that class",
     "exclusive_cpus": "It may have exclusive CPUs, which it would lose with a fraction of a core",
     "injected": "A webhook adds {who}, so set its CPU where it is injected",
     "mesh_limit": "The service mesh sets the limit of {who}, so that cannot be removed",
-    "mesh_memory": "Istio's CPU annotations would drop the memory amounts of {who}, which no pod showed",
+    "mesh_memory": "Istio's CPU annotations would drop the memory request and limit of {who}, and their "
+    "current values are unknown",
     "starved": "Its history shows that {who} needs a request of {allowed}",
     "too_slow": "At its busiest, or to start before a probe gives up, {who} needs a limit of {allowed}",
     "over_maximum": "{it} would refuse a {side} of {asked} for {who}: its maximum is {allowed}",
@@ -59,7 +61,7 @@ def sentence(obstacle: Obstacle, change: Change) -> str:
         ratio=obstacle.allowed or 0,
         left=f"{allowed} is left" + " after the other changes" * obstacle.after_others,
         scoped="" if obstacle.is_certain else ", if its scopes cover these pods",
-        roomiest=f". The roomiest, {name}, has {allowed} for it" * bool(name),
+        roomiest=f". The node with most room, {name}, has {allowed} for it" * bool(name),
         qos=change.workload.pod.qos,
     )
     return f"{text}."
@@ -108,12 +110,18 @@ def cautions(change: Change) -> Iterator[tuple[str, str]]:
         yield "manager", f"{pod.operator} manages this workload and would undo a patch: change it there."
     elif way == "owner":
         owner = name + f" ({pod.workload_group})" * bool(pod.workload_group)
-        yield "manager", f"{owner} owns this pod: change its template there, or the next pod is as before."
+        yield (
+            "manager",
+            f"{owner} owns this pod: change its template there, or new pods will not have the change.",
+        )
     elif way == "ahead":
-        yield "changed", f"{name} already states a limit that is as high: see that its rollout finishes."
+        yield (
+            "changed",
+            f"{name} already states a limit that is high enough: check that its rollout finishes.",
+        )
     elif way == "no_room":
         yield "room", "A rollout would wait, as no node has room for its extra pod. Free CPU, or add a node."
     elif manifest and not manifest.rolls_out and way == "patch":
-        yield "manager", f"{name} is paused, or replaces a pod only once that is deleted."
+        yield "manager", f"{name} is paused, or replaces a pod only when that pod is deleted."
     for vpa in filter(lambda vpa: vpa.boosts_start_up, workload.surroundings.vpas):
         yield "vpa", f"Not checked: the startupBoost of VPA {vpa.name}, with which a new pod asks for more."

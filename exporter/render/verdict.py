@@ -67,7 +67,9 @@ def evidence(facts: Facts) -> list[str]:
         return []
     sentences = [_why(facts, rates)]
     if counted and facts.assessment.may_be_stalled:
-        sentences.append(f"No agent saw another {duration(counted.seconds)}. {unmeasured.bound(counted)}")
+        sentences.append(
+            f"For another {duration(counted.seconds)}, no agent measured it. {unmeasured.bound(counted)}"
+        )
     if cause in (None, "contention"):
         return sentences
     if rates.delay_ratio > rates.stall_ratio + 0.02:

@@ -26,7 +26,7 @@ def routes(agent: Agent) -> dict[str, Route]:
         sampler, _, row = _asked_for(agent, request)
         if not sampler.request(row.identity.path):
             raise RefusedError(
-                HTTPStatus.TOO_MANY_REQUESTS, "The agent has all the requests that its budget allows", _LATER
+                HTTPStatus.TOO_MANY_REQUESTS, "The agent's budget allows no more requests now", _LATER
             )
         return SamplingAccepted(target=row.identity.target)
 
@@ -106,5 +106,5 @@ def _seconds(text: str) -> float:
     raise RefusedError(
         HTTPStatus.BAD_REQUEST,
         "Bad query: seconds is missing or out of range",
-        f"Pass up to {LONGEST_SECONDS}",
+        f"Pass a number of seconds up to {LONGEST_SECONDS}",
     )

@@ -77,7 +77,7 @@ def test_a_pods_limit_is_named_although_the_container_has_a_smaller_one(node):
     assert (found.cause, found.quota_cores, found.binding_limit_cores) == ("shared_limit", 0.15, 0.2)
     assert found.evidence[0].startswith("The pod's limit of 200m is shared")
     assert found.fix.changes[0].today == Amounts(0.1, 0.2)
-    assert "Container b's own limit of 150m binds next" in found.advice
+    assert "Container b's own limit of 150m would throttle it next" in found.advice
 
 
 def test_a_container_with_only_a_copy_of_its_pods_limit_shares_that_limit(node):

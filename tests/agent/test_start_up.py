@@ -119,7 +119,7 @@ def test_a_start_up_sets_no_steady_limit(node):
     assert not scrape.series("container_recommended_limit_cores")
     found = explained(service.agent)
     assert (found.recommendation, found.fix) == ("insufficient", None)
-    assert "a start-up does not set the steady limit" in found.advice
+    assert "a limit is not sized from a start-up" in found.advice
 
 
 def test_a_restart_loop_keeps_its_advice_in_every_scrape(node):

@@ -77,10 +77,10 @@ def test_a_request_that_fits_on_no_node(ask):
     tainted = node("control", "8", taints=[{"effect": "NoSchedule"}])
     kinds, said = ask(*web, pod("neighbour", container("app", "7700m"), namespace="pay"), tainted)
     assert kinds == []
-    assert "The roomiest, node-a, has 0 for it" in said["room"]  # its 300m are less than the margin
+    assert "with most room, node-a, has 0m for it" in said["room"]  # its 300m are less than the margin
     kinds, said = ask(node("node-b", "8"))
     assert kinds == ["patch"]
-    assert "too little to resize" in said["room"]
+    assert "too little free CPU to resize" in said["room"]
 
 
 def test_a_pod_can_be_resized_although_its_rollout_has_no_room(ask):
@@ -127,7 +127,7 @@ def test_a_container_that_a_webhook_injects(ask):
 def test_a_patch_never_lowers_what_a_rollout_is_raising(ask):
     kinds, said = ask(deployment("web", container("app", "100m", "2"))[0])
     assert kinds == ["resize"]
-    assert "already states a limit that is as high" in said["changed"]
+    assert "already states a limit that is high enough" in said["changed"]
 
 
 def test_what_may_not_be_read_is_said(cluster, ask):

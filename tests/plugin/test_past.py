@@ -146,7 +146,7 @@ def test_a_pod_level_limit_is_patched_and_an_istio_proxy_of_unknown_memory_is_no
         '{"spec":{"resources":{"requests":{"cpu":"100m"},"limits":{"cpu":"500m"}}}}'
         in explain("shop/pair", "--json").commands[0]
     )
-    assert "would drop the memory amounts" in explain("shop/meshed", "--json").document["advice"]
+    assert "would drop the memory request" in explain("shop/meshed", "--json").document["advice"]
 
 
 def test_what_prometheus_lacks(explain, past):

@@ -50,9 +50,13 @@ def test_other_metrics_count_by_the_hpas_own_reading(given):
     [
         ("capped", cpu(91), "never scale up on CPU: limits cap it at 100%"),
         ("capped", cpu(90), None),
-        ("diluted", cpu(70), "never scale up on CPU: logs reserves 250m and is idle, so it tops out at 66%"),
+        (
+            "diluted",
+            cpu(70),
+            "never scale up on CPU: logs reserves 250m and is idle, so it reaches at most 66%",
+        ),
         ("diluted", cpu(70, "app"), None),
-        ("meshed", cpu(50), "proxy reserves 100m and is idle. The rest runs at 80%"),
+        ("meshed", cpu(50), "proxy reserves 100m and is idle. The other containers run at 80%"),
         ("no-request", cpu(50), "<unknown> and cannot scale on CPU: container logs has no CPU request"),
         ("no-request", cpu(50, "app"), None),
     ],

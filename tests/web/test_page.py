@@ -53,7 +53,7 @@ def test_containers_that_share_a_limit_show_it_as_their_pods_and_get_one_fix(vis
     def agree():
         a, b = (visit(demo, f"/container?target=shop/pod-limit/{name}") for name in "ab")
         assert "Its pod\u2019s limit" in a.inner_text("main")
-        assert "binds next" not in b.inner_text(".fix")
+        assert "would throttle it next" not in b.inner_text(".fix")
         assert "Raise the pod's limit from 50m" in a.inner_text(".fix")
         assert a.inner_text(".fix") == b.inner_text(".fix")
 

@@ -35,7 +35,7 @@ def top(
     store: StoreOptions,
     agents: AgentOptions,
 ) -> None:
-    """List the containers of a namespace or of the cluster, worst first.
+    """List the containers of a namespace or cluster, worst first.
 
     To list only some, name a pod or a workload such as deploy/web, or pass --selector.
     """

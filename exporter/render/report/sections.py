@@ -86,11 +86,11 @@ def _lost_time(rows: Sequence[_Row], report: Report) -> Section:
         return Section("Lost time", sentences=[said])
     legend = [
         "Lost is summed over replicas, and Stall is the worst replica's. "
-        "Needs is the limit for the busy time (+ means at least), "
-        "and after it what the plan sets, if that differs."
+        "Needs is the limit that the busy time needs (+ means at least). "
+        "If the plan sets another limit, that follows in brackets."
     ]
     if any(_limit_change(row.limit) for row in losing):
-        legend.append("→ is the mean before and after a new limit.")
+        legend.append("An arrow shows the mean before and after the limit changed.")
     if any(not row.workload.pods for row in losing):
         legend.append(
             "An ended workload has no pod now: it was deleted, is scaled to zero or is between runs."
@@ -126,9 +126,9 @@ def _throttled(rows: Sequence[_Row]) -> Section:
     if not table:
         return Section(title, sentences=["cAdvisor counted no throttled period."] * bool(counted))
     legend = (
-        "Periods is the share of active periods in which its quota ran out. That is no share of time: such a "
-        "period may lose all of its length, or almost none. Most stall is the most time that the worst "
-        "replica can have lost."
+        "Periods is the share of active periods in which its quota ran out. That is not a share of time: a "
+        "container can be stalled for all of such a period, or for almost none of it. Most stall is an upper "
+        "bound on the share of time that the worst replica lost."
     )
     return Section(
         title, ("Container", "Periods", "Most stall", "Use", "Limit", "Over target"), table, [legend]
@@ -183,8 +183,8 @@ def _changes(rows: Sequence[_Row], window_seconds: int) -> Section:
         and (change.before.stall_ratio is not None or change.after.stall_ratio is not None)
     ]
     legend = (
-        "The share of time stalled, as the mean over replicas. Predicted is for the busy time before the "
-        "change, so compare it with a time that is as busy."
+        "Before, Predicted and After are the share of time stalled, as the mean over replicas. Predicted is "
+        "for the busy time before the change, so compare it with a time that is equally busy."
     )
     headings = ("Container", "At (UTC)", "Request", "Limit", "Before", "Predicted", "After")
     return Section("Did it work?", headings, table, [legend] if table else [])
@@ -231,7 +231,9 @@ def _idle_nodes(nodes: Sequence[NodeEntry], with_cluster: bool) -> Section:
 
 def _autoscalers(named: _Named, report: Report) -> Section:
     if report.unread_kinds is None:
-        return Section("Autoscalers", sentences=["Pass --kubeconfig to see what the HPAs make of this."])
+        return Section(
+            "Autoscalers", sentences=["Pass --kubeconfig to see how the HPAs scale these workloads."]
+        )
     rows, sentences = [], []
     for name, workload in named:
         for each in workload.autoscalers or ():

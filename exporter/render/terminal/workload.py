@@ -41,7 +41,7 @@ def replicas(out: Writer, document: Explanation) -> None:
     for line in top.lines(shown, out.console.width - 2, shorten=True, heading="POD"):
         out.verbatim(line)
     if more := len(document.replicas) - len(shown):
-        out.prose(f"{more} more lose less.", "dim")
+        out.prose(f"Not shown: {words.counted(more, 'replica')} with less lost time.", "dim")
     reasons = [each.reason for each in document.unanswered]
     if len(reasons) > _MOST_LINES:
         reasons[_MOST_LINES:] = [f"{len(reasons) - _MOST_LINES} more are missing."]

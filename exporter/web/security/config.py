@@ -134,5 +134,5 @@ def _rate_limit(section: YamlSection) -> RateLimit | None:
     if not seconds:
         return None
     if not re.fullmatch(r"[1-9][0-9]{0,17}", burst):
-        raise section.error("burst", "must be a whole number from 1")
+        raise section.error("burst", "must be a whole number of 1 or more")
     return RateLimit(seconds, int(burst))

@@ -57,7 +57,7 @@ class Guard:
     def _adopt(self, config: WebConfig) -> None:
         # A file that is empty or half written is valid, and would open the port.
         if lost := [key for key in self.config.protections if key not in config.protections]:
-            raise SettingError(f"{lost[0]} no longer protects the port, which takes a restart")
+            raise SettingError(f"{lost[0]} no longer protects the port, and turning it off needs a restart")
         self.config = config
         self._passwords.keep_only(config.users)
 
