@@ -11,7 +11,7 @@ from itertools import chain, pairwise
 from unittest import mock
 
 from benchmarks.targets import Targets
-from exporter.analysis.counters.stall_clock import StallClock, Throttling
+from exporter.analysis.counters.stall_clock import Level, StallClock
 from exporter.analysis.model import tally
 from exporter.analysis.model.curve import Curve
 from exporter.analysis.samples.evidence import observe
@@ -133,7 +133,7 @@ def counters_estimate(samples: list[Sample]) -> float:
     clock = StallClock()
     readings = samples[::500]
     for before, after in pairwise(readings):
-        level = Throttling(
+        level = Level(
             periods=after.nr_periods - before.nr_periods,
             throttled_periods=after.nr_throttled - before.nr_throttled,
             throttled_seconds=(after.throttled_usec - before.throttled_usec) / 1e6,

@@ -21,7 +21,6 @@ from dashboards.generate.tables import Figure, Labels, listing
 from exporter.analysis.model import sums
 
 FACTORS = (1, 1.25, 1.5, 2, 3, 4)
-MOST_SATURATED_SHARE = 0.2
 
 
 def pooled_curve(scope: str) -> table.Panel:
@@ -37,7 +36,7 @@ def pooled_curve(scope: str) -> table.Panel:
         return f"sum by (container) ({pooled(name)} * {share})"
 
     sampled, usage = f"({pooled(sums.SAMPLED)} > 0)", pooled(sums.USAGE)
-    saturated = f"{pooled(sums.SATURATED)} > {MOST_SATURATED_SHARE} * {sampled}"
+    saturated = f"{pooled(sums.SATURATED)} > {sums.MOST_SATURATED_SHARE} * {sampled}"
 
     def at_each(query: Callable[[float], str]) -> str:
         """A saturated container has only today's row: what it would do with more CPU is unknown."""
@@ -55,8 +54,8 @@ def pooled_curve(scope: str) -> table.Panel:
     note = f'label_replace({saturated} and {quota}, "note", "saturated", "", "")'
     return listing(
         "Pooled curve of all replicas (latency is inferred)",
-        "Predicted at multiples of today's quota, from all samples in the time range. `recommend` uses only "
-        "the busy hours. A saturated container's demand is unknown, so it has no curve. "
+        "The predicted stall at multiples of today's quota, from all samples in the time range. `recommend` "
+        "uses only the busy hours. A saturated container's demand is unknown, so it has no curve. "
         f"Added mean is the mean latency that the limit adds. {INFERRED}",
         ["container", "factor"],
         [

@@ -10,7 +10,7 @@ from exporter.kube.surroundings import Node
 
 @dataclass(frozen=True, slots=True)
 class PlanTotals:
-    """Over the replicas that run now."""
+    """The totals of the plan, over the replicas that run now."""
 
     workloads: int
     changed_workloads: int
@@ -26,7 +26,7 @@ class PlanTotals:
     """In the currency of --core-price, and negative for a cost."""
     nodes: int | None
     removable_nodes: int | None
-    """At most, after the change: it assumes that pods pack without gaps and may run anywhere."""
+    """The most that could be removed after the change, if pods pack without gaps and may run anywhere."""
     removable_nodes_today: int | None
     removable_nodes_mind_memory: bool
 
@@ -63,7 +63,7 @@ def _removable(changes: Sequence[Change], nodes: Sequence[Node], *, after: bool)
         reserved, of_daemons = sum(node.reserved_cores or 0 for node in own), 0.0
         for change in (each for each in changes if each.workload.name.cluster == cluster):
             reserved += change.growth_cores * after
-            if change.workload.name.workload_kind == "DaemonSet":
+            if change.workload.is_daemon_set:
                 of_daemons += change.reserved_cores + change.growth_cores * after
         # A DaemonSet's pod goes with its node.
         sizes = ((node.allocatable_cores or 0) - of_daemons / len(own) for node in own)

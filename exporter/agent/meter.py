@@ -1,7 +1,7 @@
 """Adds up one cgroup's usage and stall from its own counters and those of the quotas above it."""
 
 from exporter.analysis.counters.rates import Totals
-from exporter.analysis.counters.stall_clock import StallClock, Throttling, inherited_seconds
+from exporter.analysis.counters.stall_clock import Level, StallClock, inherited_seconds
 from exporter.cgroup.group import Cgroup
 from exporter.cgroup.parse import Counters, Quota
 
@@ -61,7 +61,7 @@ class Meter:
         # Most cgroups skip this at most readings.
         if was_throttled or throttled_periods or not self.clock.pass_calmly(now - at):
             seconds = self._throttled_seconds(usage, pressure, local)
-            level = _throttling(binding) if seconds or throttled_periods else None
+            level = _level(binding) if seconds or throttled_periods else None
             if stall := self.clock.advance(now - at, seconds, level, cpus):
                 self.calm_since = now
             stalled, throttled = stalled + stall, throttled + seconds
@@ -89,7 +89,7 @@ class Meter:
     def _inherited(self, usage: float, pressure: float) -> float:
         seconds = 0.0
         for ancestor in self.above:
-            if ancestor.growth and ancestor.growth.throttled_seconds and (level := _throttling(ancestor)):
+            if ancestor.growth and ancestor.growth.throttled_seconds and (level := _level(ancestor)):
                 whole = max(usage, ancestor.growth.usage_seconds) or 1.0
                 siblings = ancestor.children.values() if ancestor is self.cgroup.parent else ()
                 busiest = max((s.growth.usage_seconds for s in siblings if s.growth), default=0.0) or whole
@@ -108,7 +108,7 @@ class Meter:
         return self._exported
 
 
-def _throttling(cgroup: Cgroup | None) -> Throttling | None:
+def _level(cgroup: Cgroup | None) -> Level | None:
     if not (cgroup and cgroup.growth and cgroup.quota):
         return None
-    return Throttling(*cgroup.growth[1:], cgroup.quota.quota_usec / 1e6, cgroup.quota.period_usec / 1e6)
+    return Level(*cgroup.growth[1:], cgroup.quota.quota_usec / 1e6, cgroup.quota.period_usec / 1e6)

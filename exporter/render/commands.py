@@ -38,8 +38,9 @@ def snippet(change: Change) -> str:
     name, is_known = workload.manifest_name, bool(workload.kind.api_version) and not workload.owner
     patch = _patch(patches.pod_edits(change, change.resizes, kind_of(name.kind).template if is_known else ()))
     shown = patches.manifest(name, patch) if is_known else patch
-    text = yaml.safe_dump(shown, sort_keys=False, default_flow_style=None, width=78)
-    return text.replace("{cpu: null}", "{}  # no cpu").rstrip()
+    # One key on each line, so that nobody pastes over the memory beside it.
+    text = yaml.safe_dump(shown, sort_keys=False)
+    return text.replace("cpu: null\n", "cpu: null  # delete this line\n").rstrip()
 
 
 def commands(change: Change, names: Names, kubectl: Sequence[str]) -> Iterator[ShellCommand]:

@@ -3,7 +3,7 @@
 import math
 
 from exporter.api.explain import Note
-from exporter.words import about, cores, duration, percent
+from exporter.words import about, cores, counted, duration, percent
 from exporter.workload.facts import Facts
 
 
@@ -84,7 +84,7 @@ def _start_up(facts: Facts) -> str | None:
 def _earlier(facts: Facts) -> str | None:
     if facts.earlier is None or facts.assessment.status != "calm":
         return None
-    periods = f"{facts.earlier.periods} periods"
+    periods = counted(facts.earlier.periods, "period")
     if facts.earlier.at_start_up:
         return (
             f"It was throttled at start-up only ({periods}), and not in the last "
@@ -110,7 +110,9 @@ def _unenforced(facts: Facts) -> str | None:
 def _limitrange(facts: Facts) -> str | None:
     if not facts.container or facts.container.limit_source != "limitrange":
         return None
-    return "A LimitRange set this limit. One in the manifest overrides it, up to the LimitRange's maximum."
+    return (
+        "A LimitRange set this limit. A limit in the manifest overrides it, up to the LimitRange's maximum."
+    )
 
 
 def _parallelism(facts: Facts) -> str | None:
@@ -129,7 +131,7 @@ def _parallelism(facts: Facts) -> str | None:
     ]
     text += "".join(f" {pin}." for pin in pinned)
     if stall > today.stall_ratio / 2:
-        return f"{text} Fewer threads would not help: the quota bounds this work."
+        return f"{text} Fewer threads would not help: this work needs more quota."
     follow = "Go 1.25 and current JVMs size their own threads from the limit (Go to at least 2)"
     return (
         f"{text} With at most {threads} running at once it would be stalled {percent(stall)} of the time, "
@@ -141,17 +143,11 @@ def _parallelism(facts: Facts) -> str | None:
 def _burst(facts: Facts) -> str | None:
     assessment, found = facts.assessment, facts.assessment.forecast
     today = assessment.predicted(assessment.limit_cores)
-    if (
-        not (found and today)
-        or facts.has_burst
-        or assessment.recommendation.state not in ("estimate", "remove")
-    ):
+    is_demand_known = assessment.recommendation.state in ("estimate", "remove")
+    if not (found and today and is_demand_known) or facts.has_burst:
         return None
-    if (
-        assessment.cause in (None, "saturated")
-        or found.with_burst is None
-        or found.with_burst > 0.8 * today.stall_ratio
-    ):
+    would_help = found.with_burst is not None and found.with_burst <= 0.8 * today.stall_ratio
+    if assessment.cause in (None, "saturated") or not would_help:
         return None
     return (
         "At today's limit, CFS burst (cpu.max.burst as large as the quota) would cut the sampled stall "

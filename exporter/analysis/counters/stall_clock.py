@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Throttling(NamedTuple):
+class Level(NamedTuple):
     """What one quota did during one interval."""
 
     periods: int
@@ -13,7 +13,7 @@ class Throttling(NamedTuple):
     period_seconds: float
 
 
-def cpus_held(seconds: float, level: Throttling, unposted_periods: int = 0) -> float:
+def cpus_held(seconds: float, level: Level, unposted_periods: int = 0) -> float:
     """How many CPUs were held at once, if `seconds` of throttled time came from this quota.
 
     k CPUs that start with the period spend the quota Q after Q/k and wait for the rest of T,
@@ -32,7 +32,7 @@ def cpus_held(seconds: float, level: Throttling, unposted_periods: int = 0) -> f
 
 
 def inherited_seconds(
-    ancestor: Throttling, usage_share: float, usage_against_busiest: float, pressure_seconds: float
+    ancestor: Level, usage_share: float, usage_against_busiest: float, pressure_seconds: float
 ) -> float:
     """A child's part of its ancestor's throttled time, on a kernel without cpu.stat.local.
 
@@ -67,7 +67,7 @@ class StallClock:
         self._unposted_periods = 0
         return True
 
-    def advance(self, elapsed: float, throttled_seconds: float, level: Throttling | None, cpus: int) -> float:
+    def advance(self, elapsed: float, throttled_seconds: float, level: Level | None, cpus: int) -> float:
         """Returns this interval's stall. `level` is the quota that throttled in the most periods."""
         if level and (level.throttled_periods or self._unposted_periods) and throttled_seconds:
             self._cpus_held = min(cpus, cpus_held(throttled_seconds, level, self._unposted_periods))
@@ -79,7 +79,7 @@ class StallClock:
         self._unposted_periods = self._still_unposted(level) if level else 0
         return stalled
 
-    def _still_unposted(self, level: Throttling) -> int:
+    def _still_unposted(self, level: Level) -> int:
         if level.throttled_periods and not level.throttled_seconds:
             return self._unposted_periods + level.throttled_periods
         explained = int(level.throttled_seconds / level.period_seconds)

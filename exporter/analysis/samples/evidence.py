@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from exporter.analysis.counters.stall_clock import Throttling, cpus_held
+from exporter.analysis.counters.stall_clock import Level, cpus_held
 from exporter.analysis.samples.activity import Activity, Times, settled, summarise
 from exporter.analysis.samples.intervals import (
     all_throttled_usec,
@@ -125,9 +125,7 @@ class Evidence:
         if not throttled_periods:
             return 1.0
         seconds = totals.all_throttled_usec / 1e6
-        level = Throttling(
-            periods, throttled_periods, seconds, self.quotas.effective_seconds, self.period_seconds
-        )
+        level = Level(periods, throttled_periods, seconds, self.quotas.effective_seconds, self.period_seconds)
         return cpus_held(seconds, level)
 
     def _period_counts(self) -> list[tuple[int, int]]:

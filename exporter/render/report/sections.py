@@ -20,6 +20,10 @@ class _Row(NamedTuple):
     workload: WorkloadEntry
     limit: LimitEntry
 
+    @property
+    def label(self) -> str:
+        return self.name if self.workload.pods else f"{self.name} (ended)"
+
 
 def sections(report: Report, most_rows: int) -> list[Section]:
     """Only the rankings are cut to `most_rows`."""
@@ -49,9 +53,8 @@ def _rows(named: _Named) -> Iterator[_Row]:
         if shared:
             yield _Row(f"{name} (pod)", workload, shared)
         for each in workload.containers:
-            if not (
-                shared and each.container in shared.containers and each.cause in ("shared_limit", "none")
-            ):
+            is_sharing = shared and each.container in shared.containers
+            if not (is_sharing and each.cause in ("shared_limit", "none")):
                 yield _Row("/".join(filter(None, (name, each.container))), workload, each)
 
 
@@ -83,11 +86,11 @@ def _lost_time(rows: Sequence[_Row], report: Report) -> Section:
         return Section("Lost time", sentences=[said])
     legend = [
         "Lost is summed over replicas, and Stall is the worst replica's. "
-        "Needs is the limit for the busy time (+ means at least), "
-        "and after it what the plan sets, if that differs."
+        "Needs is the limit that the busy time needs (+ means at least). "
+        "If the plan sets another limit, that follows in brackets."
     ]
     if any(_limit_change(row.limit) for row in losing):
-        legend.append("→ is the mean before and after a new limit.")
+        legend.append("An arrow shows the mean before and after the limit changed.")
     if any(not row.workload.pods for row in losing):
         legend.append(
             "An ended workload has no pod now: it was deleted, is scaled to zero or is between runs."
@@ -106,13 +109,11 @@ def _lost_time(rows: Sequence[_Row], report: Report) -> Section:
 
 
 def _throttled(rows: Sequence[_Row]) -> Section:
-    title, counted = (
-        "Throttled, where no agent ran",
-        [(row, each) for row in rows if (each := row.limit.unmeasured)],
-    )
+    title = "Throttled, where no agent ran"
+    counted = [(row, each) for row in rows if (each := row.limit.unmeasured)]
     table = [
         (
-            row.name + " (ended)" * (not row.workload.pods),
+            row.label,
             percent(each.throttled_period_ratio),
             unmeasured.at_most(each.worst_most_stall_ratio),
             cores(row.limit.usage_cores),
@@ -125,9 +126,9 @@ def _throttled(rows: Sequence[_Row]) -> Section:
     if not table:
         return Section(title, sentences=["cAdvisor counted no throttled period."] * bool(counted))
     legend = (
-        "Periods is the share of active periods in which its quota ran out. That is no share of time: such a "
-        "period may lose all of its length, or almost none. Most stall is the most time that the worst "
-        "replica can have lost."
+        "Periods is the share of active periods in which its quota ran out. That is not a share of time: a "
+        "container can be stalled for all of such a period, or for almost none of it. Most stall is an upper "
+        "bound on the share of time that the worst replica lost."
     )
     return Section(
         title, ("Container", "Periods", "Most stall", "Use", "Limit", "Over target"), table, [legend]
@@ -149,7 +150,7 @@ def _lost_row(row: _Row) -> Sequence[str]:
     planned = f" ({cores(entry.proposed_limit_cores)})" if is_held else ""
     was = change.before.cause if change else "none"
     return (
-        row.name + " (ended)" * (not row.workload.pods),
+        row.label,
         duration(entry.lost_seconds or 0),
         stall,
         cores(entry.usage_cores),
@@ -182,8 +183,8 @@ def _changes(rows: Sequence[_Row], window_seconds: int) -> Section:
         and (change.before.stall_ratio is not None or change.after.stall_ratio is not None)
     ]
     legend = (
-        "The share of time stalled, as the mean over replicas. Predicted is for the busy time before the "
-        "change, so compare it with a time that is as busy."
+        "Before, Predicted and After are the share of time stalled, as the mean over replicas. Predicted is "
+        "for the busy time before the change, so compare it with a time that is equally busy."
     )
     headings = ("Container", "At (UTC)", "Request", "Limit", "Before", "Predicted", "After")
     return Section("Did it work?", headings, table, [legend] if table else [])
@@ -230,7 +231,9 @@ def _idle_nodes(nodes: Sequence[NodeEntry], with_cluster: bool) -> Section:
 
 def _autoscalers(named: _Named, report: Report) -> Section:
     if report.unread_kinds is None:
-        return Section("Autoscalers", sentences=["Pass --kubeconfig to see what the HPAs make of this."])
+        return Section(
+            "Autoscalers", sentences=["Pass --kubeconfig to see how the HPAs scale these workloads."]
+        )
     rows, sentences = [], []
     for name, workload in named:
         for each in workload.autoscalers or ():
