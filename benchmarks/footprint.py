@@ -1,4 +1,9 @@
-"""CPU and peak memory of `throttlescope serve`, all in. Takes about ten minutes; exits with 1 on a miss."""
+"""CPU and peak memory of `throttlescope serve`, all in. Takes about ten minutes; exits with 1 on a miss.
+
+The node is made of files: two limited containers and a sandbox in each pod, and 40 system units. The agent
+watches a stand-in API server, is scraped every 15 s and probed every 10 s, each time on a new connection.
+TLS includes a client certificate and a password. For sampling, 20 containers play a real trace.
+"""
 
 import copy
 import math

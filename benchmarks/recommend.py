@@ -2,6 +2,10 @@
 
 A week of few containers gives the time. A few minutes of many give the memory, which grows with the
 workloads and not with the window. Both are then calculated for a large cluster.
+
+Pods have two containers and five replicas. A tenth of the workloads are stalled and sampled, and a twentieth
+get a new limit. Prometheus's cost is its own process_cpu_seconds_total, and follows the number of scans of
+the window: a quarter goes to the usage, a fifth to finding resizes, and a sixth to finding resets.
 """
 
 import json
