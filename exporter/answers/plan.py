@@ -8,8 +8,9 @@ from exporter.advice.plan import Basis, Plan
 from exporter.advice.review import Verdict, urgency, verdict_on
 from exporter.advice.totals import totals
 from exporter.errors import UserError
-from exporter.history.agents import NodeName, read_nodes_without_psi
+from exporter.history.agents import read_nodes_without_psi
 from exporter.history.review import Review
+from exporter.history.selection import NodeName
 from exporter.history.workloads import Judged, WorkloadReader
 from exporter.kube.kinds import WorkloadName
 from exporter.kube.surroundings import Node
