@@ -26,10 +26,10 @@ def main() -> int:
         in_guest = ("ssh", "python3", "-", agent["status"]["podIP"])
         scrapes = lab_node.run(LAB, *in_guest, stdin=(HERE / "guest_scrapes.py").read_text())
         in_pod = ("exec", "-i", agent["metadata"]["name"], "--", "python3", "-")
-        readings = kubectl(*in_pod, stdin=(HERE / "reading.py").read_text())
+        readings = json.loads(kubectl(*in_pod, stdin=(HERE / "reading.py").read_text()))
     targets.beside("A gzip scrape, beside cAdvisor's", *map(float, scrapes.split()), target=0.2)
-    targets.beside("A reading, beside bare pread on cgroupfs", *map(float, readings.split()), target=3)
-    return targets.finish("beside-cadvisor")
+    targets.beside("A reading, beside bare pread on cgroupfs", *readings["seconds"], target=3)
+    return targets.finish("beside-cadvisor", readings["stages"])
 
 
 if __name__ == "__main__":

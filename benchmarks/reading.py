@@ -4,12 +4,20 @@ It needs only the installed package, so that it can also be piped into an agent'
 """
 
 import itertools
+import json
 import os
 import statistics
 import time
 from collections.abc import Callable, Iterator
 
 from exporter.agent.reader import Reader
+
+_ROUNDS = 15
+_STAGES = {
+    "_notice_changes": "Looking for new cgroups and quotas",
+    "_read_counters": "Reading and parsing counters",
+    "_rows": "Stall, cause and start-up",
+}
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
@@ -41,9 +49,31 @@ def rounds_beside_bare(reader: Reader, between: Callable[[], object]) -> Iterato
         yield cpu_seconds(reader.read), bare_seconds
 
 
+def profile(reader: Reader) -> dict[str, float]:
+    """The CPU seconds that a reading spends in each stage."""
+    spent = dict.fromkeys(_STAGES.values(), 0.0)
+
+    def timed(stage: str, method: Callable[..., object]) -> Callable[..., object]:
+        def run(*arguments: object) -> object:
+            began, result = time.thread_time(), method(*arguments)
+            spent[stage] += (time.thread_time() - began) / _ROUNDS
+            return result
+
+        return run
+
+    for name, stage in _STAGES.items():
+        setattr(reader, name, timed(stage, getattr(reader, name)))
+    for _ in range(_ROUNDS):
+        time.sleep(1)
+        reader.read()
+    return spent
+
+
 if __name__ == "__main__":
     from exporter.cli.node import NodeOptions, open_reader
 
     node = NodeOptions(os.environ["THROTTLESCOPE_CGROUP_ROOT"], os.environ["NODE_NAME"], None, None, False)
-    taken = itertools.islice(rounds_beside_bare(open_reader(node, None), lambda: time.sleep(1)), 15)
-    print(*map(statistics.median, zip(*taken, strict=True)))
+    reader = open_reader(node, None)
+    taken = itertools.islice(rounds_beside_bare(reader, lambda: time.sleep(1)), _ROUNDS)
+    medians = list(map(statistics.median, zip(*taken, strict=True)))
+    print(json.dumps({"seconds": medians, "stages": profile(reader)}))
