@@ -66,8 +66,8 @@ def explain(
 ) -> None:
     """Explain why a container loses time, and print a fix.
 
-    TARGET is NAMESPACE/POD/CONTAINER, or NAMESPACE/POD for the pod's worst container, or a cgroup's path.
-    By default, the command samples that container on this node.
+    TARGET is NAMESPACE/POD/CONTAINER, or a cgroup's path. NAMESPACE/POD and NAMESPACE/WORKLOAD choose their
+    worst container on the node. By default, the command samples that container on this node.
 
     With --prometheus, TARGET is NAMESPACE/WORKLOAD[/CONTAINER]. Add --kubeconfig to check the fix against
     the cluster.

@@ -1,4 +1,4 @@
-"""Finds what a user named: NAMESPACE/POD[/CONTAINER] or a cgroup's path."""
+"""Finds what a user named: NAMESPACE/POD[/CONTAINER], NAMESPACE/WORKLOAD or a cgroup's path."""
 
 import difflib
 
@@ -14,13 +14,14 @@ class EndedError(UserError):
 
 
 def matching(snapshot: Snapshot, name: str) -> list[Row]:
-    """Never empty. A pod stands for all its containers."""
+    """Never empty. A pod or a workload stands for all its containers, the worst first."""
     rows, path = snapshot.ranked_rows(), "/" + name.strip("/")
     found = (
         [row for row in rows if name in (row.identity.target, row.identity.path)]
         or [row for row in rows if _is_in_pod(row.identity, name) or row.identity.path == path]
         or [row for row in snapshot.pod_rows if row.identity.path == path]
         or [row for row in rows if _stands_in_for(row.identity, name)]
+        or [row for row in rows if _is_in_workload(row.identity, name)]
     )
     if not found:
         raise _not_running(snapshot, name, [row.identity for row in rows])
@@ -29,6 +30,10 @@ def matching(snapshot: Snapshot, name: str) -> list[Row]:
 
 def _is_in_pod(identity: Identity, name: str) -> bool:
     return identity.pod is not None and f"{identity.pod.namespace}/{identity.pod.name}" == name
+
+
+def _is_in_workload(identity: Identity, name: str) -> bool:
+    return identity.pod is not None and f"{identity.pod.namespace}/{identity.pod.workload}" == name
 
 
 def _stands_in_for(identity: Identity, name: str) -> bool:

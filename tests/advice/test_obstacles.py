@@ -58,7 +58,7 @@ def policy(**settings):
         (
             (0.1, None),
             [limit_range(default={"cpu": 1}), quota("limits.cpu", "9", "1")],
-            "its default of 1 in place",
+            "its default of 1000m in place",
         ),
         ((0.1, 0.4), [limit_range(type="Pod", max={"cpu": "450m"})], "a limit of 500m for the pod"),
         (

@@ -19,6 +19,7 @@ from exporter.kube.model import Container
 from exporter.render import pages
 from exporter.render.listing import state_of, tally
 from exporter.render.terminal import top
+from exporter.web.routes import Visit
 from exporter.workload.facts import Facts, Names
 from tests.support.explaining import explained, listed
 from tests.support.playback import Playback, lab_trace
@@ -28,6 +29,10 @@ from tests.support.workloads import pod_of
 
 ALL_CLEAR = re.compile("No change is needed|Lost (no|little) time|Nothing here|already meets", re.IGNORECASE)
 TRACES = ["web-250m", "web-600m", "tick-400m", "overloaded-300m", "fanout-300m"]
+
+
+def page_of(document):
+    return pages.render("container", document, visit=Visit(0, 0, {}, {}), tried=(), mistake=None)
 
 
 @functools.cache
@@ -77,7 +82,7 @@ def test_no_output_is_an_all_clear_while_the_stall_is_over_the_threshold(facts):
         document.verdict,
         document.advice,
         tally([row]),
-        pages.render("container", document),
+        page_of(document),
     ):
         assert not ALL_CLEAR.search(text)
 
@@ -122,4 +127,4 @@ def test_every_output_gives_one_number_for_one_limit(node, seed):
         assert limit == document.fix.changes[0].proposed.limit_cores
         shown = words.recommendation(entry.recommendation, limit)
         assert list(top.lines([entry], 200, shorten=False))[-1].plain.endswith(f" {shown}")
-        assert f"<dd>{shown}</dd>" in pages.render("container", document)
+        assert f"<dd>{shown}</dd>" in page_of(document)

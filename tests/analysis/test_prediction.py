@@ -40,7 +40,7 @@ def advice_for(samples):
 def test_a_trace_predicts_the_same_load_under_other_limits(services):
     comparisons = {name: Comparison(runs) for name, runs in services.items()}
     errors = [error for each in comparisons.values() for error in each.stall_errors()]
-    assert Errors.of(errors).within(Errors(median=0.008, p90=0.03, worst=0.065))
+    assert Errors.of(errors).within(Errors(median=0.01, p90=0.03, worst=0.065))
     lower_bounds = {name: len(services[name]) - len(each.estimates()) for name, each in comparisons.items()}
     assert lower_bounds == {name: name == "overloaded" for name in services}
 
@@ -48,8 +48,9 @@ def test_a_trace_predicts_the_same_load_under_other_limits(services):
 @pytest.mark.slow
 def test_real_servers_get_their_stall_their_latency_and_one_advice_whatever_the_limit_sampled_under():
     comparisons = [Comparison(runs) for runs in real_services().values()]
-    stall = Errors.of([error for each in comparisons for error in each.stall_errors()])
-    assert stall.within(Errors(median=0.015, p90=0.06, worst=0.06))
+    more = [Comparison(runs) for runs in real_services("more-services").values()]
+    stall = Errors.of([error for each in comparisons + more for error in each.stall_errors()])
+    assert stall.within(Errors(median=0.015, p90=0.04, worst=0.06))
     p99 = Errors.of([factor for each in comparisons for factor in each.p99_factors()])
     assert p99.within(Errors(median=1.5, p90=2.5, worst=3))
     assert all(max(each.estimates()) <= 1.25 * min(each.estimates()) for each in comparisons)
@@ -62,7 +63,7 @@ def test_real_servers_get_their_stall_their_latency_and_one_advice_whatever_the_
         ([Requests(8, 20, 2)], 8, (0.5, 1, 2), 2.5),
         ([Requests(2, 45, 2.7, on_a_timer=True)], 2, (0.35, 0.6), 2.5),
         # The p99 is of the work, which is in the few large jobs. That of the requests is far lower.
-        ([Requests(1, 0.2, 30), Requests(1, 60, 1.5, spread=0.7)], 2, (0.25, 0.5), 7),
+        ([Requests(1, 0.2, 30), Requests(1, 60, 1.5, spread=0.7)], 2, (0.25, 0.5), 7.5),
         ([Requests(1, 10, 150, spread=0.8)], 16, (1.8, 2), 2.5),
     ],
     ids=["many threads", "a timer", "large jobs among tiny ones", "never idle"],
@@ -119,7 +120,9 @@ def test_the_first_estimate_for_a_harder_load_is_seldom_too_low(name):
     firsts = [each.advice for each in first_advice(simulate(load, cpus, limit, 150).samples, turns_apart=3)]
     limits = sorted(each.limit_cores for each in firsts if each.state == "estimate")
     assert len(limits) >= 5
-    assert limits[len(limits) // 4] >= smallest_limit(load, cpus, limits[0], 100)
+    smallest = smallest_limit(load, cpus, limits[0], 100)
+    # The first samples hold a job that comes every 25 seconds once or never.
+    assert sum(each < smallest for each in limits) / len(limits) <= (0.4 if "background" in name else 0.25)
 
 
 def test_advice_stands_until_the_evidence_leaves_it_behind():

@@ -137,7 +137,7 @@ def test_a_selector_chooses_as_it_does_among_the_agents_series(ask, selector, ex
 @pytest.mark.parametrize("layout", ["table", "markdown", "html"])
 def test_each_layout_says_what_it_rests_on_and_how_little_there_is(ask, layout):
     text = " ".join(ask.run("recommend", "--window=14d", "--format", layout).out.split())
-    assert "From the 24 h up to" in text
+    assert "UTC (24 h)." in text
     assert "It rests on cAdvisor and kube-state-metrics." in text
     assert "Prometheus has only 24 h of history" in text
 

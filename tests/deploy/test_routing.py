@@ -42,7 +42,7 @@ def test_every_alert_links_to_its_section_of_your_copy_of_the_runbook():
     assert len(linked) == 8
     for alert in linked:
         assert alert["annotations"]["runbook_url"] == f"https://wiki.example.com/cpu#{alert['alert'].lower()}"
-        assert f"\n### {alert['alert']}\n" in runbook
+        assert f"\n## {alert['alert']}\n" in runbook
 
 
 def test_without_such_a_copy_there_is_no_dead_link():

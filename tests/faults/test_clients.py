@@ -122,10 +122,11 @@ def test_a_route_that_fails_costs_only_its_request():
         (b"DELETE /metrics HTTP/1.1\r\n\r\n", b"405"),
         (b"GET /../../etc/passwd HTTP/1.1\r\n\r\n", b"404"),
         (b"GET /metrics HTTP/1.1\r\nAccept: application/openmetrics-text;version=x\r\n\r\n", b"200"),
-        (b"GET /container?target=%ff&what_if=1e99 HTTP/1.1\r\n\r\n", b"400"),
+        (b"GET /api/v1/explain?target=%ff&what_if=1e99 HTTP/1.1\r\n\r\n", b"400"),
+        (b"GET /container?target=%ff&what_if=1e99 HTTP/1.1\r\n\r\n", b"404"),
         (b"\x16\x03\x01 not http\r\n\r\n", b"400"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_odd_requests(agent, request_bytes, status):
     with connect(agent, request_bytes) as connection:

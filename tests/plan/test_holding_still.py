@@ -79,7 +79,7 @@ def test_the_requests_of_two_weeks(recommend):
 @pytest.mark.parametrize("window", ["7d", "14d"])
 def test_one_quiet_day_is_not_called_a_week(recommend, window):
     lines = recommend("-n", "one", "--window", window).out.splitlines()
-    assert lines[1].startswith("From the 24 h up to")
+    assert "UTC (24 h)." in " ".join(" ".join(lines[1:3]).split())
     assert "Prometheus has only 24 h of history" in " ".join(lines)
     assert (
         containers(recommend("-n", "one", "--window", window, "--json"))["one-day"][
@@ -91,7 +91,7 @@ def test_one_quiet_day_is_not_called_a_week(recommend, window):
 
 def test_ten_days_are_used_and_named(recommend):
     text = recommend("-n", "ten").out
-    assert "From the 10 days up to" in text
+    assert "UTC (10 days)." in " ".join(text.split())
     assert "has only" not in text
 
 

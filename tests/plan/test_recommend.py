@@ -194,7 +194,7 @@ def test_write_edits_the_manifests_and_lists_the_rest(run, plan, kubeconfig, tmp
 
     text = run(kubeconfig, "--write", folder, "--format", "markdown").stdout
     check_applied(folder, plan)
-    assert "| shop/api | 2 | 1 → 600m | 2 |  | 50% → 83% |" in text
+    assert "| shop/api | 1000m → 600m | 2000m | 50% → 83% |" in text
     assert "jvm.yaml may describe it, but it is a template" in text
     assert "throttlescope: request shop/jvm/app" in text
     assert "proved that only the planned fields change for 6 workloads" in text
@@ -245,9 +245,9 @@ def test_the_table_fits_80_columns(run, kubeconfig):
 def test_the_page_needs_no_other_file_and_draws_each_change(run, tmp_path):
     assert run("--format", "html", "--output", tmp_path / "plan.html").stdout == ""
     page = (tmp_path / "plan.html").read_text()
-    assert page.count('aria-label="Usage, request') == 11
+    assert page.count('aria-label="Usage, request') == 17
     assert page.count("at each limit") == 3
-    assert not [text for text in ("http", "<script", "x|<b>", "nan") if text in page]
+    assert not [text for text in ("http", " src=", "x|<b>", "nan") if text in page]
 
 
 @pytest.mark.parametrize(

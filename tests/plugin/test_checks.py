@@ -52,7 +52,7 @@ def test_a_limit_range_maximum(ask):
 def test_a_limit_range_that_refuses_a_sibling_which_stays_as_it_is(ask):
     kinds, said = ask(*deployment("web", APP, container("log", "10m", "3")), limit_range(max={"cpu": "2"}))
     assert kinds == []
-    assert "a limit of 3 for container log" in said["limitrange"]
+    assert "a limit of 3000m for container log" in said["limitrange"]
 
 
 def test_a_cluster_that_is_too_old_to_resize(cluster, ask):

@@ -69,7 +69,7 @@ def beside_a_cron_job(small_cores):
 def test_a_raise_cannot_take_the_only_node_of_a_cron_job(commands):
     answer = commands.recommend()
     assert answer.request == 2
-    assert "a later pod of 1 needs" in answer.reasons
+    assert "a later pod of 1000m needs" in answer.reasons
 
 
 @given(roomy=beside_a_cron_job(4))
