@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 
 pytest_plugins = [
     f"tests.support.{name}"
-    for name in ("api_server", "browser", "captures", "cluster", "demo", "lab", "node", "plugin")
+    for name in ("lab", "api_server", "browser", "captures", "cluster", "demo", "node", "plugin")
 ]
 pytest_plugins.append("tests.dashboards.view")
 

@@ -247,7 +247,7 @@ def test_the_page_needs_no_other_file_and_draws_each_change(run, tmp_path):
     page = (tmp_path / "plan.html").read_text()
     assert page.count('aria-label="Usage, request') == 17
     assert page.count("at each limit") == 3
-    assert not [text for text in ("http", " src=", "x|<b>", "nan") if text in page]
+    assert not [text for text in ("://", " src=", "x|<b>", "nan") if text in page]
 
 
 @pytest.mark.parametrize(

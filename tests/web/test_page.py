@@ -139,7 +139,7 @@ def test_a_refresh_keeps_the_readers_place_and_says_when_it_fails(visit, demo):
     expect(page.locator("#table table")).to_be_visible()
     expect(page.get_by_label("Try another limit")).to_have_value("half-typed")
     expect(page.get_by_role("link", name="Refresh")).to_be_in_viewport()
-    page.route("**/container*", lambda route: route.abort())
+    page.route("**/*", lambda route: route.abort())
     page.get_by_role("link", name="Refresh").click()
     expect(page.locator("#age")).to_contain_text("The refresh failed")
 
