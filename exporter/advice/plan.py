@@ -24,7 +24,7 @@ class Basis(NamedTuple):
     ]  # a sentence for what was not read from the cluster, and the kind that it is about
     namespace: str | None = None
     selector: Mapping[str, str] = {}
-    is_partial: bool = False  # some pods have no figures
+    is_partial: bool = False  # some pods have no data
     sees_waits: bool = True  # for a free CPU, everywhere
 
 

@@ -150,7 +150,7 @@ class WatchReport(Document):
     """`waiting` means that no change was seen yet. `confirmed` and `not_enough` end the watch."""
     summary: str
     before: Entry | None
-    """The worst replica before the change. Null if no figures from before the change are known."""
+    """The worst replica before the change. Null if no data from before the change is known."""
     predicted: AtLimit | None
     """The prediction for the new limit, from the samples before the change."""
     after: EntryOnNode | None

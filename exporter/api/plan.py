@@ -249,7 +249,7 @@ class PlanDocument(Document):
     selection: str | None
     """What --namespace and --selector chose."""
     is_partial: bool
-    """Some pods have no figures. The warnings say which."""
+    """Some pods have no data. The warnings say which."""
     sees_waits: bool
     """False if a node has no agent or no PSI, so that a wait for a free CPU can go unseen."""
     rules: PlanRules

@@ -131,4 +131,4 @@ def _keep_showing(document: "Listing", fetch: Callable[[], "Listing"]) -> None:
             try:
                 document, problems = fetch(), []
             except UserError as error:
-                problems = [f"These figures are old. {error}"]
+                problems = [f"This data is old. {error}"]

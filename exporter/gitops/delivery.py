@@ -26,13 +26,7 @@ def in_place(
     result = _consistent(
         plan, lambda changes: rewriter.rewrite(each.workload.manifest_name for each in changes)
     )
-    if result.texts and cluster.hidden_elsewhere:
-        plurals = ", ".join(f"{kind.lower()}s" for kind in cluster.hidden_elsewhere)
-        result.warnings.append(
-            "The workloads of other namespaces could not be listed, so they may use an edited file too. "
-            f"Check the diff, or grant `list` on {plurals} in the whole cluster."
-        )
-    return result
+    return _with_unlisted(result, cluster)
 
 
 def as_component(plan: Sequence[Change], cluster: InCluster, folder: Path) -> Rewrite:
@@ -48,7 +42,17 @@ def as_component(plan: Sequence[Change], cluster: InCluster, folder: Path) -> Re
         files = tuple(file.name for file in texts)
         return Rewrite(texts, {name: Written(() if why else files, why) for name, why in objections.items()})
 
-    return _consistent(plan, attempt)
+    return _with_unlisted(_consistent(plan, attempt), cluster)
+
+
+def _with_unlisted(result: Rewrite, cluster: InCluster) -> Rewrite:
+    if result.texts and cluster.hidden_elsewhere:
+        plurals = ", ".join(f"{kind.lower()}s" for kind in cluster.hidden_elsewhere)
+        result.warnings.append(
+            "The workloads of other namespaces could not be listed, so they may use an edited file too. "
+            f"Check the diff, or grant `list` on {plurals} in the whole cluster."
+        )
+    return result
 
 
 def _consistent(plan: Sequence[Change], attempt: Callable[[Sequence[Change]], Rewrite]) -> Rewrite:

@@ -1,4 +1,4 @@
-"""Notices the pods that run and of which Prometheus has no figures, as when only one shard answers."""
+"""Notices the pods that run and of which Prometheus has no data, as when only one shard answers."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -60,7 +60,7 @@ class Coverage:
         named = Counter(f"{name.partition('/')[0]}/{each.workload}" for name, each in missing.items())
         if workloads := self._short + named:
             yield (
-                f"Prometheus has no figures for {counted(workloads.total(), 'pod')} of "
+                f"Prometheus has no data for {counted(workloads.total(), 'pod')} of "
                 f"{some_of(sorted(workloads))}{_on({each.node for each in missing.values()})}. "
                 "Check that it scrapes every node, and that it is not one shard of several."
             )

@@ -100,7 +100,7 @@ def cautions(change: Change) -> Iterator[tuple[str, str]]:
     if unseen := workload.unseen_pods:
         yield (
             "pod",
-            f"Prometheus has no figures for {unseen:,} of its pods, which may use more than the others.",
+            f"Prometheus has no data for {unseen:,} of its pods, which may use more than the others.",
         )
     if not change.resizes:
         return

@@ -156,7 +156,7 @@ def watch_summary(
             f"{unchanged} {'replica does' if unchanged == 1 else 'replicas do'} not have the change yet."
         )
     if state == "confirmed" and before is None:
-        sentences.append("No figures from before a change are known.")
+        sentences.append("There is no data from before a change.")
     elif state == "confirmed" and before:
         sentences += less_load(before.usage_cores, after.usage_cores)
     return " ".join(sentences)

@@ -33,7 +33,7 @@ class Workload:
     surroundings: Surroundings = field(default_factory=Surroundings)
     peak: Peak | None = None
     rests_on: RestsOn = "agents"
-    unseen_pods: int = 0  # that run, and of which its history has no figures
+    unseen_pods: int = 0  # that run, and of which its history has no data
     primary: str | None = None  # another workload, with the name that Flagger would give to its copy
 
     @property

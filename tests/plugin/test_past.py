@@ -152,7 +152,7 @@ def test_a_pod_level_limit_is_patched_and_an_istio_proxy_of_unknown_memory_is_no
 def test_what_prometheus_lacks(explain, past):
     assert f"pass --at {past[1] + 1800}" in explain("shop/gone").failure
     assert "Perhaps you mean web" in explain("shop/webb").failure
-    assert "no figures" in explain('shop/web"}or{a="').failure
+    assert "no data" in explain('shop/web"}or{a="').failure
     assert "NAMESPACE/WORKLOAD[/CONTAINER]" in explain("web").failure
     assert "holds 2 clusters, and each of them has matching pods" in explain("shop/twin").failure
     assert explain("shop/twin", "--selector", "cluster=test").status == 0

@@ -19,7 +19,7 @@ SECONDS = 3 * HOUR
 NODES = {"web-0": "a", "web-1": "b", "web-2": "c", "db-0": "a", "queue-0": "b"}
 # Each namespace has the same pods. In the last, kube-state-metrics is on this shard and lists them all.
 SOURCES = ["agents", "cadvisor", "mixed", "listed"]
-NOTE = "Prometheus has no figures for 2 of its pods, which may use more than the others."
+NOTE = "Prometheus has no data for 2 of its pods, which may use more than the others."
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +71,7 @@ def ask(history, served, cluster):
 
 
 def about_missing_pods(document):
-    return [each for each in document["warnings"] if "no figures" in each or "could not be measured" in each]
+    return [each for each in document["warnings"] if "no data" in each or "could not be measured" in each]
 
 
 @pytest.mark.parametrize("command", ["report", "recommend"])
@@ -79,7 +79,7 @@ def about_missing_pods(document):
 def test_the_missing_pods_and_their_nodes_are_named(ask, running, command, source):
     running(source, NODES)
     assert about_missing_pods(ask(command, source)) == [
-        f"Prometheus has no figures for 3 pods of {source}/queue and {source}/web, on nodes b and c. "
+        f"Prometheus has no data for 3 pods of {source}/queue and {source}/web, on nodes b and c. "
         "Check that it scrapes every node, and that it is not one shard of several."
     ]
 
@@ -127,7 +127,7 @@ def test_a_replica_count_tells_it_where_pods_may_not_be_listed(ask, cluster, sou
     document = ask("recommend", source, "--min-history=1h")
     assert NOTE in document["workloads"]["web"]["notes"]
     (warning,) = about_missing_pods(document)
-    assert warning.startswith(f"Prometheus has no figures for 2 pods of {source}/web. Check")
+    assert warning.startswith(f"Prometheus has no data for 2 pods of {source}/web. Check")
 
 
 @pytest.mark.parametrize("source", SOURCES[:3])

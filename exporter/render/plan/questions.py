@@ -89,7 +89,7 @@ def _hurts(plan: PlanDocument) -> Answer:
     if unknown:
         details.append(f"There is too little data to tell for {counted(unknown, 'container')}.")
     if plan.is_partial:
-        details.append("Some pods have no figures, so more may be affected.")
+        details.append("Some pods have no data, so more may be affected.")
     if not plan.sees_waits:
         details.append("A wait for a free CPU cannot be seen where there is no agent, or no PSI.")
 

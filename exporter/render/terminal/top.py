@@ -53,7 +53,7 @@ def remarks(document: ClusterListing, rows: int) -> Iterator[str]:
     yield from (each.reason for each in document.unanswered[:_MOST_REMARKS])
     if rest := document.unanswered[_MOST_REMARKS:]:
         names = (" ".join(filter(None, (*each.pods, each.node and f"on {each.node}"))) for each in rest)
-        yield f"There are also no figures for: {', '.join(names)}. `-o json` says why."
+        yield f"There is also no data for: {', '.join(names)}. `-o json` says why."
     if rows and (more := document.containers[rows:]):
         losing = sum(map(is_losing, more))
         yield f"{len(more)} more are not shown, {losing} of them losing time. Pass --rows 0 for all."

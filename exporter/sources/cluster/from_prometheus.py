@@ -63,7 +63,7 @@ class HistorySource:
         warnings, found = fleet.warnings, [each.facts for each in self._findings.values()]
         if (age := prometheus.at - newest) > SAME_TIME_SECONDS:
             warnings.append(
-                f"The last figures are {words.duration(age)} old. The pods had ended, or were not scraped."
+                f"The last data is {words.duration(age)} old. The pods had ended, or were not scraped."
             )
         entries = listing.in_order(
             EntryOnNode(**vars(listing.row(each)), node=each.pod.node) for each in found
@@ -94,12 +94,12 @@ class HistorySource:
             if (fleet := FleetReader(prometheus, selection, self._window)).names:
                 fleet.require_one_cluster("each of them has matching pods")
                 return fleet
-        cause = f"Prometheus has no figures of {wanted} at {words.clock(prometheus.at)}"
+        cause = f"Prometheus has no data for {wanted} at {words.clock(prometheus.at)}"
         if wanted.reference and (
             seen := next(filter(None, (last_seen(prometheus, each) for each in tries)), None)
         ):
             raise UserError(
-                cause, f"Its last figures are from {words.clock(seen)}, so pass --at {round(seen)}"
+                cause, f"Its last data is from {words.clock(seen)}, so pass --at {round(seen)}"
             )
         around = FleetReader(prometheus, replace(tries[0], of_pods=None), self._window)
         if wanted.reference:

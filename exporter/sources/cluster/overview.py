@@ -55,7 +55,7 @@ class Wanted:
             if found.trouble:
                 yield Unanswered(pod.node, [pod.name], f"Pod {pod.name} is not running ({found.trouble}).")
             elif (pod.namespace, pod.name) not in measured:
-                yield Unanswered(pod.node, [pod.name], f"Pod {pod.name} has no figures yet.")
+                yield Unanswered(pod.node, [pod.name], f"Pod {pod.name} has no data yet.")
 
 
 @dataclass(frozen=True)

@@ -117,6 +117,8 @@ def test_write_warns_if_it_may_not_list_the_workloads_of_other_namespaces(comman
     warnings = commands.recommend("-n", "shop", "--write", manifests).warnings
     (warning,) = (each for each in warnings if "other namespaces" in each)
     assert "grant `list` on deployments in the whole cluster" in warning
+    component = commands.text("recommend", "-n", "shop", "--format=kustomize", "--output", manifests / "cpu")
+    assert "other namespaces could not be listed" in " ".join(component.split())
 
 
 @given(stalled=alone(STALLED))
