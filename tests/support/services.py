@@ -24,6 +24,7 @@ from tests.support.cfs_simulator import Requests, simulate
 DATA = Path(__file__).parents[1] / "data"
 IN_PODS = "services-in-pods"
 SAMPLES_PER_TURN = 500
+_LEAST_STALL = 0.002  # under it, the p99 that seems added is the emulator's noise of about 20 ms
 _BY_SPEED = 0.5  # slower requests need a higher limit, but run on no more CPUs
 
 
@@ -95,7 +96,7 @@ def real_services(folder: str = "real-services") -> dict[str, list[Run]]:
                 without_pressure(real_trace(f"{name}-{limit}", folder)),
                 run.get("stall_ratio", 0.0),
                 run["added_mean_ms"] / 1000,
-                run["added_p99_ms"] / 1000,
+                run["added_p99_ms"] / 1000 if run.get("stall_ratio", 0) >= _LEAST_STALL else None,
                 run["usage_cores"],
             )
             for limit, run in service["limits"].items()
