@@ -24,6 +24,7 @@ NOT_RUN = (
     "kubectl apply",
     "kubectl -n",
     "lab/",
+    "prometheus ",
     "eval ",
 )
 
@@ -69,6 +70,7 @@ def test_a_command_of_the_manual_works(command, cluster, demo, prometheus, folde
         "localhost:9737": demo.url,
         "--seconds 60": "--seconds 2",
         "helm install": "helm template",
+        "lab/workloads.yaml": "bursty.yaml",
         "deploy/helm": f"{ROOT}/deploy/helm",
         "deploy/prometheus": f"{ROOT}/deploy/prometheus",
         "dashboards/": f"{ROOT}/dashboards/",

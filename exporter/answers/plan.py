@@ -125,6 +125,6 @@ def _caveats(reader: WorkloadReader, changes: list[Change]) -> Iterator[str]:
     if coarse := sum(load.is_coarse for each in changes for load in each.workload.loads.values()):
         latency = " It cannot be sized for a latency." * (reader.policy.target.latency_seconds is not None)
         yield (
-            f"For {coarse:,} of the limits, older agents exported only their own advice and no evidence "
-            f"counters. Such a limit is coarser, has no range and is never lowered.{latency}"
+            f"For {coarse:,} of the limits there are no evidence counters, as with older agents or in the "
+            f"first minutes of sampling. Such a limit is coarser, has no range and is never lowered.{latency}"
         )

@@ -108,3 +108,9 @@ def test_min_history_measures_the_data_and_not_its_span(recommend, least, reason
         "scattered"
     ]
     assert (scattered["request_reason"], scattered["hours"] > 280) == (reason, True)
+
+
+def test_too_little_history_is_not_called_nothing_to_free(recommend):
+    text = " ".join(recommend("-n", "one", "--min-history", "3d").out.split())
+    assert "What can be freed? Not known yet." in text
+    assert "For 2 workloads there is too little history to tell. Wait, or pass --min-history" in text

@@ -121,13 +121,25 @@ def _time_regained(plan: PlanDocument) -> Iterator[str]:
 def _freed(plan: PlanDocument) -> Answer:
     of = plan.totals
     net = round(of.freed_cores - of.added_cores, 3)
-    headline = figures.total_cores(net) if net > 0 else "Nothing"
-    headline += f": the plan adds {figures.total_cores(-net)}" * (net < 0)
+    details, young = list(_totals(plan)), sum(map(_is_too_young, plan.workloads))
+    if young:
+        details.append(
+            f"For {counted(young, 'workload')} there is too little history to tell. Wait, or pass "
+            "--min-history or a shorter --window."
+        )
+    if net:
+        headline = figures.total_cores(net) if net > 0 else f"Nothing: the plan adds {figures.total_cores(-net)}"
+    else:
+        headline = "Not known yet" if young else "Nothing"
     freeing = sorted(
         (each for each in plan.workloads if each.freed_cores > 0), key=lambda each: -each.freed_cores
     )
     mentions = [Mention(each, f"It frees {figures.total_cores(each.freed_cores)}.") for each in freeing]
-    return Answer("What can be freed?", headline, list(_totals(plan)), mentions, "frees")
+    return Answer("What can be freed?", headline, details, mentions, "frees")
+
+
+def _is_too_young(workload: PlannedWorkload) -> bool:
+    return any(part.request_reason == "too_little_history" for part in workload.running)
 
 
 def _totals(plan: PlanDocument) -> Iterator[str]:
@@ -142,10 +154,13 @@ def _totals(plan: PlanDocument) -> Iterator[str]:
         yield f"{price}, it {verb} about {amount} a month, once the nodes are resized."
     if of.nodes and of.removable_nodes is not None:
         basis = "CPU and memory requests" if of.removable_nodes_mind_memory else "CPU requests alone"
-        yield (
-            f"By {basis}, at most {of.removable_nodes} of {counted(of.nodes, 'node')} could be removed "
-            f"({of.removable_nodes_today} without the plan)."
-        )
+        if of.removable_nodes or of.removable_nodes_today:
+            yield (
+                f"By {basis}, at most {of.removable_nodes} of {counted(of.nodes, 'node')} could be removed "
+                f"({of.removable_nodes_today} without the plan)."
+            )
+        else:
+            yield f"By {basis}, no node could be removed."
     if left := len(summary.left_alone(plan)):
         yield f"These totals include {counted(left, 'workload')} whose change was not written."
 
