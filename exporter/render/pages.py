@@ -10,6 +10,7 @@ from exporter import __version__, words
 from exporter.api.listing import loss
 from exporter.logs import printable
 from exporter.render import curve, listing
+from exporter.units import millicores
 
 
 class Axis(NamedTuple):
@@ -40,6 +41,7 @@ _templates.globals.update(
 _templates.filters.update(
     percent=words.percent,
     cores=words.cores,
+    millicores=millicores,
     duration=words.duration,
     printable=printable,
     share=lambda part, whole=1: f"{100 * min(1, (part or 0) / (whole or 1)):.2f}%",
