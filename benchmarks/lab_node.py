@@ -60,22 +60,9 @@ class Agent:
     def __init__(self, url: str) -> None:
         self.url = url
 
-    def containers(self) -> list[Json]:
-        """What `top --json` lists for the benchmark's containers, and not for pods that are starting."""
-        with urllib.request.urlopen(f"{self.url}/api/v1/containers", timeout=60) as response:
-            entries = json.load(response)["containers"]
-        return [entry for entry in entries if entry["namespace"] == NAMESPACE and entry["container"]]
-
     def metrics(self) -> str:
         with urllib.request.urlopen(f"{self.url}/metrics", timeout=60) as response:
             return str(response.read().decode())
-
-    def explain(self, pod: str) -> Json:
-        command = Path(sys.executable).with_name("throttlescope")
-        document: Json = json.loads(
-            run(command, "explain", f"{NAMESPACE}/{pod}", "--url", self.url, "--json")
-        )
-        return document
 
 
 @contextmanager
@@ -132,7 +119,3 @@ def pods(specs: dict[str, Json]) -> Iterator[None]:
         yield
     finally:
         kubectl("delete", "pod", "--ignore-not-found", *specs)
-
-
-def container_statuses(pod: str) -> list[Json]:
-    return list(json.loads(kubectl("get", "pod", pod, "-o", "json"))["status"]["containerStatuses"])

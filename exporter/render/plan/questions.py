@@ -128,7 +128,9 @@ def _freed(plan: PlanDocument) -> Answer:
             "--min-history or a shorter --window."
         )
     if net:
-        headline = figures.total_cores(net) if net > 0 else f"Nothing: the plan adds {figures.total_cores(-net)}"
+        headline = (
+            figures.total_cores(net) if net > 0 else f"Nothing: the plan adds {figures.total_cores(-net)}"
+        )
     else:
         headline = "Not known yet" if young else "Nothing"
     freeing = sorted(

@@ -98,9 +98,7 @@ class HistorySource:
         if wanted.reference and (
             seen := next(filter(None, (last_seen(prometheus, each) for each in tries)), None)
         ):
-            raise UserError(
-                cause, f"Its last data is from {words.clock(seen)}, so pass --at {round(seen)}"
-            )
+            raise UserError(cause, f"Its last data is from {words.clock(seen)}, so pass --at {round(seen)}")
         around = FleetReader(prometheus, replace(tries[0], of_pods=None), self._window)
         if wanted.reference:
             others = {name.workload for name in around.names} - {wanted.reference.name}
