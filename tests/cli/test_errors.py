@@ -73,7 +73,7 @@ def test_one_reading_needs_the_api_server_now(node, api_server):
 
 def test_an_unknown_target_gets_the_nearest(capture_v2):
     options = ["--cgroup-root", capture_v2 / "t1/cgroup", "--pods-file", capture_v2 / "pods.json"]
-    assert_one_line(throttlescope("explain", "shop/saturated", *options), 1, "shop/saturated-0/app")
+    assert_one_line(throttlescope("explain", "shop/saturat", *options), 1, "shop/saturated-0/app")
 
 
 def test_no_agent_at_the_url():
