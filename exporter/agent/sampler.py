@@ -9,6 +9,7 @@ from exporter.agent.probe import Probe, Recording, watch
 from exporter.agent.reader import Reader
 from exporter.agent.tracker import Tracker
 from exporter.analysis.counters.cause import MIN_WAIT_RATIO
+from exporter.analysis.counters.rates import IDLE_CORES
 
 TURN_SECONDS = 5
 HEAD_START_SECONDS = 300  # of one that has had no turn yet
@@ -16,7 +17,6 @@ REST_SECONDS = 30  # between the turns of a throttled container that has a full 
 SPARE_REST_SECONDS = 60  # between those of one that is not throttled
 REQUESTED_TURNS = 4
 MOST_REQUESTS = 4
-_IDLE_CORES = 0.001
 # A factor and not a rank, or a stream of short-lived containers would keep all others waiting.
 _WITHOUT_ADVICE = 20
 _SETTLED_GAIN = 0.02  # even advice that is certain must notice a new load
@@ -150,7 +150,7 @@ class Sampler:
         if not wanted or tracker.starting or tracker.diagnosis.cause == "contention":
             return False
         rates = tracker.rates
-        return bool(rates and rates.usage_cores >= _IDLE_CORES)
+        return bool(rates and rates.usage_cores >= IDLE_CORES)
 
     def _sample(self, trackers: list[Tracker]) -> None:
         pools = [tracker.pool for tracker in trackers]

@@ -15,6 +15,7 @@ from tests.support.schemas import valid
 
 APP, LOG = container("app", "100m", STALLED_LIMIT), container("log", "10m", "500m")
 NODES = ("node-a", "node-b")
+NO_ANSWER = "The samples do not show how low its limit could be"
 
 
 @pytest.fixture(autouse=True)
@@ -96,14 +97,46 @@ def test_commands_from_an_agent_are_never_passed_on(agents, kubectl_throttlescop
     assert kubectl_throttlescope("explain", "web", "--json").commands == expected
 
 
-def test_a_healthy_container_is_sampled_only_on_request(agents, kubectl_throttlescope, monkeypatch):
+@pytest.fixture
+def sampling(agents, monkeypatch):
+    """Has each request add five seconds of samples, which give a recommendation from `needed` seconds on."""
     monkeypatch.setattr("exporter.sources.cluster.from_agents.POLL_SECONDS", 0)
     asked = agents["node-a"].asked_to_sample
-    agents["node-a"].rewrite = lambda document: document | {"sampled_seconds": 5 * len(asked)}
+
+    def until(needed, **fields):
+        def rewrite(document):
+            seconds = 5 * len(asked)
+            advice = {"recommendation": "estimate", "recommended_limit_cores": 0.5}
+            return document | fields | {"sampled_seconds": seconds} | (advice if seconds >= needed else {})
+
+        agents["node-a"].rewrite = rewrite
+        return asked
+
+    return until
+
+
+@pytest.mark.parametrize("needed", [10, 25], ids=["even", "uneven"])
+def test_a_healthy_container_is_sampled_on_request_until_it_has_advice(
+    sampling, kubectl_throttlescope, needed
+):
+    asked = sampling(needed)
     assert kubectl_throttlescope("explain", "calm", "--json").document["sampled_seconds"] == 0
     done = kubectl_throttlescope("explain", "calm", "--sample", "--json")
-    assert (done.document["sampled_seconds"], set(asked)) == (10, {"shop/calm-7d9f-0/log"})
+    assert (done.document["sampled_seconds"], set(asked)) == (needed, {"shop/calm-7d9f-0/log"})
     assert done.err.count("Sampling") == 1
+    assert NO_ANSWER not in done.out
+
+
+def test_a_limit_to_try_needs_no_recommendation(sampling, kubectl_throttlescope):
+    sampling(25)
+    assert kubectl_throttlescope("explain", "calm", "--what-if=1", "--json").document["sampled_seconds"] == 10
+
+
+def test_an_idle_container_is_not_waited_for_and_gets_a_reason(sampling, kubectl_throttlescope):
+    sampling(1000, usage_cores=0)
+    document = kubectl_throttlescope("explain", "calm", "--sample", "--json").document
+    assert document["sampled_seconds"] == 10
+    assert any(NO_ANSWER in each for each in document["warnings"])
 
 
 def test_an_agent_whose_probe_says_https_is_asked_over_tls(cluster, agents, kubectl_throttlescope):

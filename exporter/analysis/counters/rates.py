@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+IDLE_CORES = 0.001  # with less usage, samples show too little work to judge
+
 
 class Totals(NamedTuple):
     """Since the agent first saw the cgroup."""

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from multiprocessing.pool import ThreadPool
 
+from exporter.analysis.counters.rates import IDLE_CORES
 from exporter.analysis.model.curve import ENOUGH_SECONDS, Target
 from exporter.api import listing
 from exporter.api.containers import Entry, EntryOnNode, Listing, SourceName, Unanswered
@@ -35,6 +36,7 @@ _HURRIED_READ_SECONDS = 10  # while other nodes wait for their turn
 _SAMPLING_SECONDS = 60
 POLL_SECONDS = 2
 _ASK_FOR_ROLES = "Ask for that permission, which the chart's `userRoles` gives, or pass --prometheus URL"
+_NO_ADVICE = "The samples do not show how low its limit could be. Run this command again while it is busy."
 _NONE_AT_ALL = UserError("No agent runs in this cluster", "Install the Helm chart, or pass --agent-namespace")
 
 
@@ -109,6 +111,8 @@ class AgentsSource:
         document = self._explanation(
             question._replace(target=policy.target if policy.target != self._target else question.target)
         )
+        if self._owes_advice(document):
+            document = replace(document, warnings=[*document.warnings, _NO_ADVICE])
         beside: list[Entry] = [
             each for each in self._last.entries if each.pod == pod.name and each is not entry
         ]
@@ -163,10 +167,15 @@ class AgentsSource:
     def _needs_samples(self, document: Explanation, question: Question) -> bool:
         if document.status is None or document.cause == "contention" or document.status == "not_running":
             return False
-        asked = self._sample or bool(question.what_if)
-        if document.status == "calm" or document.starting:
-            return asked and document.sampled_seconds < ENOUGH_SECONDS
-        return document.action == "measure"
+        if document.status != "calm" and not document.starting:
+            return document.action == "measure"
+        if document.sampled_seconds < ENOUGH_SECONDS:
+            return self._sample or bool(question.what_if)
+        # An uneven load needs more samples for a recommendation. An idle one never gets any.
+        return self._owes_advice(document) and (document.usage_cores or 0) >= IDLE_CORES
+
+    def _owes_advice(self, document: Explanation) -> bool:
+        return self._sample and document.status == "calm" and document.recommendation == "insufficient"
 
     def _ask_all(self, nodes: Sequence[str], target: Target | None) -> dict[str, Listing | UserError]:
         patience = _HURRIED_READ_SECONDS if len(nodes) > AT_ONCE else _READ_SECONDS
