@@ -4,6 +4,8 @@ PIP := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check
 IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 RUNTIME := .venv/.runtime
 DEV := .venv/.dev
+# The tests start hundreds of processes. Without bytecode, each would compile every library anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: serve demo test test-all tools lint generated pins
 

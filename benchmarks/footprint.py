@@ -5,14 +5,17 @@ watches a stand-in API server, is scraped every 15 s and probed every 10 s, each
 TLS includes a client certificate and a password. For sampling, 20 containers play a real trace.
 """
 
+import compileall
 import copy
 import math
 import re
 import sys
+import sysconfig
 import time
 from pathlib import Path
 from typing import NamedTuple
 
+import exporter
 from benchmarks.full_node import TRACE_STEP_SECONDS, full_node
 from benchmarks.targets import Targets
 from tests.support.agent import serving
@@ -97,6 +100,9 @@ def _cpu_seconds(pid: int) -> float:
 
 
 def main() -> int:
+    # As in the image. An agent that has to compile its modules when it starts holds about 3 MiB more.
+    for folder in (sysconfig.get_path("purelib"), *exporter.__path__):
+        compileall.compile_dir(folder, quiet=2, workers=0)
     targets = Targets()
     calm = measure(250, 0, seconds=90)
     targets.at_most("CPU at 250 containers, nothing throttled", calm.millicores, 6, "millicores")
