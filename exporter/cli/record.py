@@ -27,8 +27,8 @@ seconds = options.seconds(60, "How many seconds to record, up to 1800.")
 def record(node: NodeOptions, name: str, seconds: float, output: str | None) -> None:
     """Record a trace of a container, for `explain --trace`.
 
-    TARGET is NAMESPACE/POD/CONTAINER, or NAMESPACE/POD for the pod's most throttled container, or a cgroup's
-    path. If you stop early with Ctrl-C, the trace keeps the samples taken so far.
+    TARGET is NAMESPACE/POD/CONTAINER, or a cgroup's path. NAMESPACE/POD and NAMESPACE/WORKLOAD choose their
+    most throttled container on the node. If you stop early with Ctrl-C, the trace keeps its samples so far.
     """
     from exporter.render.terminal import console
     from exporter.sources.recording import Recorder
