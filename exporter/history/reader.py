@@ -53,8 +53,10 @@ class FleetReader:
     @property
     def history_seconds(self) -> int:
         """How far back the parts that have been read reach: the window, unless they clearly fall short."""
-        seconds, window = self.scope.end - self._earliest, self.scope.seconds
-        return round(seconds if 0 < seconds < _WHOLE * window - 2 * self.shortest_rate_seconds else window)
+        seconds, window = max(1, self.scope.end - self._earliest), self.scope.seconds
+        return round(
+            seconds if self.names and seconds < _WHOLE * window - 2 * self.shortest_rate_seconds else window
+        )
 
     def names_in_cluster(self) -> list[WorkloadName]:
         """With those that the namespace and the selector leave out."""

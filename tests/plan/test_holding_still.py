@@ -29,6 +29,9 @@ def made_up_fortnight():
     pod("ten-days", 0.05, life=(4 * DAY, END), namespace="ten")
     pod("one-day", 0.05, life=(13 * DAY, END), namespace="one")
     pod("one-busy-day", 3, life=(13 * DAY, END), namespace="one")
+    pod("hours-old", 0.05, life=(END - 2 * HOUR, END), namespace="mixed")
+    pod("short-of-cpu", 3, namespace="mixed")
+    pod("first-scrape", 0.05, life=(END - 100, END), namespace="new")
     pod("halved", 0.05, life=(12 * DAY, 13 * DAY), name="halved-before")
     pod("halved", 0.05, request=0.5, life=(13 * DAY, END))
     pod("two-days-apart", 0.05, life=[(0, DAY), (13 * DAY, END)])
@@ -68,6 +71,9 @@ def test_the_requests_of_two_weeks(recommend):
         "halved": 0.5,
         "two-days-apart": 0.5,
         "scattered": 1,
+        "hours-old": 1,
+        "short-of-cpu": 3,
+        "first-scrape": 1,
     }
     reasons = {name: each["reason"] for name, each in containers(done).items()}
     assert "600m in the last week" in reasons["busy-last-week"]
@@ -108,6 +114,17 @@ def test_min_history_measures_the_data_and_not_its_span(recommend, least, reason
         "scattered"
     ]
     assert (scattered["request_reason"], scattered["hours"] > 280) == (reason, True)
+
+
+def test_a_plan_that_adds_cores_leaves_open_what_younger_workloads_could_free(recommend):
+    text = " ".join(recommend("-n", "mixed").out.split())
+    assert "What can be freed? Not known yet. So far, the plan adds 2 cores" in text
+
+
+def test_the_first_scrape_is_not_taken_for_the_whole_window(recommend):
+    document = recommend("-n", "new", "--json").document
+    assert document["history_seconds"] < HOUR
+    assert any("Prometheus has only" in each for each in document["warnings"])
 
 
 def test_too_little_history_is_not_called_nothing_to_free(recommend):

@@ -127,10 +127,11 @@ def _freed(plan: PlanDocument) -> Answer:
             f"For {counted(young, 'workload')} there is too little history to tell. Wait, or pass "
             "--min-history or a shorter --window."
         )
-    if net:
-        headline = (
-            figures.total_cores(net) if net > 0 else f"Nothing: the plan adds {figures.total_cores(-net)}"
-        )
+    if net > 0:
+        headline = figures.total_cores(net)
+    elif net:
+        lead = "Not known yet. So far," if young else "Nothing:"
+        headline = f"{lead} the plan adds {figures.total_cores(-net)}"
     else:
         headline = "Not known yet" if young else "Nothing"
     freeing = sorted(
