@@ -71,7 +71,7 @@ Objection = Literal[
     "over_maximum", "under_minimum", "over_ratio", "needs_limit", "default_limit",
     "no_room", "no_room_for_rollout",
     # Of the nodes
-    "no_node", "no_room_on_node", "crowds_out",
+    "no_node", "no_room_on_node", "crowds_out", "loses_its_place", "takes_a_place",
     # Of an autoscaler
     "overwritten", "target_range", "never_scales_up", "other_replicas", "switches_on", "shared",
 ]  # fmt: skip

@@ -32,7 +32,7 @@ class NodeRoom:
 
     def roomiest_for(self, workload: Workload) -> list[str | None]:
         """Its own nodes, and enough others for all of its pods."""
-        others = heapq.nlargest(len(workload.pods) + 1, self._allowed_for(workload), key=self.free_on)
+        others = heapq.nlargest(len(workload.pods) + 1, self.allowed_for(workload), key=self.free_on)
         return [*(each.node for each in workload.pods), *others]
 
     def obstacles(self, workload: Workload, pod: Pod) -> Iterator[Obstacle]:
@@ -40,11 +40,11 @@ class NodeRoom:
         grows = size > workload.pod.reserved_cores
         if size and (taken := self._crowded_out(workload, size)):
             yield Obstacle("Node", taken[0], "crowds_out", asked=size, allowed=taken[1])
-        if not (self._nodes and size and (grows or (extra and self._allowed_for(workload)))):
+        if not (self._nodes and size and (grows or (extra and self.allowed_for(workload)))):
             return
         # A rollout that grows is fullest at its end, and any other at its first step.
-        freed = self._held(workload.pods if grows else ())
-        allowed = self._allowed_for(workload)
+        freed = self.held(workload.pods if grows else ())
+        allowed = self.allowed_for(workload)
         needs_margin = grows and not workload.is_daemon_set and len(self._nodes) > 1
 
         def room(name: str) -> float:
@@ -76,10 +76,10 @@ class NodeRoom:
             left = self._free[name] - pod.reserved_cores
             return left >= 0, -placed[name], left / (self._nodes[name].allocatable_cores or 1)
 
-        allowed = {} if workload.is_daemon_set else self._allowed_for(workload)
+        allowed = {} if workload.is_daemon_set else self.allowed_for(workload)
         emptiest = heapq.nlargest(len(workload.pods), allowed, key=score)
         for replica in workload.pods:
-            for name, cores in self._held([replica]).items():
+            for name, cores in self.held([replica]).items():
                 self._free[name] += cores
                 emptiest.append(name)
                 if (left := self._free_if_staying[name] + cores - pod.reserved_cores) > -0.0005:
@@ -95,13 +95,13 @@ class NodeRoom:
     def _crowded_out(self, workload: Workload, size: float) -> tuple[str, float] | None:
         """A node and a kept pod, if the scheduler could put the new pods wherever that pod still fits."""
         most = 1 if workload.is_daemon_set else len(workload.pods)
-        freed = self._held(workload.pods)
+        freed = self.held(workload.pods)
         for key, kept in self._kept.items():
             left, last = len(workload.pods), None
             for last in (name for name in self._allowed[key] if self.free_on(name) >= kept):
                 room = self.free_on(last) + freed[last]
                 left -= (needed := _times(size, room - kept) + 1)
-                is_allowed = last in self._allowed_for(workload)
+                is_allowed = last in self.allowed_for(workload)
                 if left < 0 or needed > min(most, _times(size, room)) or not is_allowed:
                     break
             else:
@@ -109,7 +109,7 @@ class NodeRoom:
                     return last, kept
         return None
 
-    def _held(self, replicas: Sequence[Replica]) -> dict[str, float]:
+    def held(self, replicas: Sequence[Replica]) -> dict[str, float]:
         held: dict[str, float] = defaultdict(float)
         for each in replicas:
             if (node := self._nodes.get(each.node or "")) and node.reserved_cores is not None:
@@ -124,7 +124,7 @@ class NodeRoom:
             return most
         return min(most, max(0, node.memory_bytes - node.reserved_memory_bytes) // around.pod_memory_bytes)
 
-    def _allowed_for(self, workload: Workload) -> dict[str, Node]:
+    def allowed_for(self, workload: Workload) -> dict[str, Node]:
         if (key := _key(workload)) not in self._allowed:
             place = workload.surroundings.placement
             self._allowed[key] = {

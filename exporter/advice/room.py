@@ -7,6 +7,7 @@ and for an HPA.
 from collections.abc import Sequence
 
 from exporter.advice.change import Obstacle
+from exporter.advice.gaps import Gaps
 from exporter.advice.node_room import NodeRoom
 from exporter.advice.quota_room import QuotaRoom
 from exporter.kube.model import Pod
@@ -18,6 +19,7 @@ class Room:
     def __init__(self, workloads: Sequence[Workload], nodes: Sequence[Node]) -> None:
         """For one cluster."""
         self._quotas, self.nodes = QuotaRoom(), NodeRoom(nodes)
+        self._gaps = Gaps(workloads, self.nodes)
         for each in workloads:
             if not (each.pods or each.is_gone) and (each.kind.is_job or each.surroundings.hpas):
                 self.book(each, each.pod, may_free=True)  # unlike its template, that pod has the overhead
@@ -28,11 +30,13 @@ class Room:
         return [
             *self._quotas.obstacles(workload, pod),
             *(() if may_wait else self.nodes.obstacles(workload, pod)),
+            *self._gaps.obstacles(workload, pod.reserved_cores),
         ]
 
     def book(self, workload: Workload, pod: Pod, *, may_free: bool) -> None:
         manifest = workload.surroundings.manifest
         may_free &= manifest is None or manifest.rolls_out
         self._quotas.book(workload, pod, may_free=may_free)
+        self._gaps.book(workload, pod.reserved_cores)
         if may_free or pod.reserved_cores > workload.pod.reserved_cores:
             self.nodes.book(workload, pod)

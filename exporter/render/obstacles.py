@@ -7,6 +7,7 @@ from exporter.kube.kinds import HPA
 from exporter.units import millicores
 
 _DIFFERENT = 2  # times the replicas' mean
+_AFTERWARDS = "Plan again once the other changes have rolled out."
 
 # These have the fields of the obstacle to fill in. `it` is the object in the way, and `who` the container.
 _SENTENCES = {
@@ -36,6 +37,10 @@ _SENTENCES = {
     "no_node": "Its nodes lack CPU or memory for its pods and a rollout's extra one at {asked}{roomiest}",
     "no_room_on_node": "A DaemonSet must fit every node: it needs {asked}, and {name} has {allowed}",
     "crowds_out": "At {asked}, its pods could take the room on {name} that a later pod of {allowed} needs",
+    "loses_its_place": "Node {name} is nearly full. While its pod there is replaced, another workload that "
+    "this plan changes could take that room",
+    "takes_a_place": "Node {name} is nearly full. At {asked}, a new pod could take the room of a DaemonSet's "
+    "pod that this plan replaces",
     "overwritten": "{it} would overwrite the {side} of {who}",
     "target_range": "{it} bounds the request: to scale at the same usage as today, its target would have to "
     f"leave the range of {LOWEST_TARGET}% to {HIGHEST_TARGET}%",
@@ -79,6 +84,8 @@ def remedy(obstacle: Obstacle) -> str | None:
         "no_room": more,
         "no_room_for_rollout": more,
         "no_node": "First make room, or add a node.",
+        "loses_its_place": _AFTERWARDS,
+        "takes_a_place": _AFTERWARDS,
         "overwritten": "First take this container's CPU out of that VPA, or change its policy instead.",
         "qos": "If it can be Burstable, lower its request first.",
     }.get(obstacle.objection)

@@ -2,12 +2,13 @@
 
 import pytest
 
-from tests.plan.decision.asking import alone, given, web
+from tests.plan.decision.asking import alone, expecting, given, web
 from tests.support.scenes import Container, Node, Scene, Workload
 
 pytestmark = pytest.mark.slow
 
 THROTTLED = Container(1, 2, 2, bursts=5)
+STALLED_DB = Container(2, 2, 2.5, bursts=4)
 SMALL = [Node(name, 3.5, cpus=8, labels={"pool": "small"}) for name in "ab"]
 LOGS = Workload("logs", [Container(0.5, 0.5)], kind="DaemonSet")
 TAINT = {"key": "gpu", "value": "yes", "effect": "NoSchedule"}
@@ -101,6 +102,38 @@ def test_a_daemon_set_keeps_its_request_if_the_wanted_one_misses_a_node(ask):
 @given(roomy_nodes=daemon_set(16))
 def test_a_daemon_set_gets_a_request_that_fits_every_node(ask):
     assert ask().request == 2.2
+
+
+def rolling_together(tight_cores, db=STALLED_DB, roomy=1, **spec):
+    """A DaemonSet holds a core on each node, and needs a higher limit. `db` gets two pods of two cores."""
+    logs = Workload("logs", [Container(1, 1, 1.25, bursts=2)], kind="DaemonSet", spec=spec)
+    nodes = [Node("tight", tight_cores, 16), *(Node(f"roomy-{n}", 15, 16) for n in range(roomy))]
+    return Scene([logs, Workload("db", [db], kind="StatefulSet", replicas=2, node="roomy-0")], nodes=nodes)
+
+
+def changed(commands):
+    return [name for name in ("logs", "db") if commands.recommend(name=name).changes]
+
+
+@expecting(
+    the_daemon_set_first=(rolling_together(2.5), ("logs", "db")),
+    a_cut_first=(rolling_together(2.5, db=Container(2, 3.5)), ("db", "logs")),
+)
+def test_no_pod_is_sent_into_the_gap_of_a_daemon_sets_rollout(commands, expected):
+    first, waiting = expected
+    assert changed(commands) == [first]
+    assert "Node tight is nearly full" in commands.recommend(name=waiting).reasons
+    assert commands.explain(name=waiting).changes
+
+
+@given(
+    room_for_both=rolling_together(3.5),
+    too_small_even_so=rolling_together(1.5),
+    a_better_node_for_each=rolling_together(2.5, roomy=2),
+    would_evict=rolling_together(2.5, priorityClassName="system-node-critical"),
+)
+def test_otherwise_they_roll_out_together(commands):
+    assert changed(commands) == ["logs", "db"]
 
 
 def on_four_cores(**figures):
