@@ -30,7 +30,7 @@ class Schedule:
 
         def apart(cgroup: Cgroup, *, matters: bool) -> int:
             if cgroup.place.pod_uid not in known_pods:
-                return _EACH
+                return _EVERY_OTHER if _is_plain_service(cgroup) else _EACH
             return _EVERY_OTHER if matters else _RARELY
 
         self.counted = counted
@@ -46,3 +46,8 @@ class Schedule:
                 found.add(cgroup)
                 waiting += cgroup.children.values()
         return found.intersection(self.counted)
+
+
+def _is_plain_service(cgroup: Cgroup) -> bool:
+    """Most cgroups outside pods are the machine's own services, which never get a quota or a child."""
+    return not (cgroup.quota or cgroup.children or cgroup.place.pod_uid or cgroup.place.container_id)

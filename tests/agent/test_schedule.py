@@ -5,6 +5,7 @@ import pytest
 from tests.support.node import container_path, pod_path
 from tests.support.pods import container, pod
 
+SERVICE = "/system.slice/a.service"
 STALLED = {"usage": 0.5, "periods": 50, "throttled_periods": 50, "throttled": 4.5}
 
 
@@ -47,6 +48,14 @@ def test_a_new_container_shows_at_once_with_or_without_a_name(node, agent):
 def test_a_calm_containers_quota_is_at_most_one_reading_late(node, agent):
     node.limit(container_path(node.pods[0]), 0.5)
     assert agent.step().step().snapshot.container_rows[0].quota.cores == 0.5
+
+
+@pytest.mark.parametrize("limited", [SERVICE, f"{SERVICE}/worker"])
+def test_a_services_first_quota_or_child_is_at_most_one_reading_late(node, agent, limited):
+    node.add(SERVICE)
+    assert not agent.step().step().step().snapshot.cgroup_rows
+    (node.limit if limited == SERVICE else node.add)(limited, cores=1)
+    assert [row.identity.path for row in agent.step().step().snapshot.cgroup_rows] == [limited]
 
 
 def test_its_threads_are_at_most_a_minute_old(node, agent):
