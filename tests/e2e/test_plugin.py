@@ -114,7 +114,7 @@ def test_a_healthy_container_is_sampled_on_request(admin):
 
 def sampled(document):
     assert document["sampled_seconds"] >= 8
-    assert document["predictions"]
+    assert document["predictions"], [document[key] for key in ("status", "cause", "sampled_seconds")]
     return document
 
 
