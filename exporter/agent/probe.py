@@ -3,7 +3,7 @@
 from array import array
 from collections import deque
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count
 
 from exporter.agent.host import Host
@@ -12,7 +12,7 @@ from exporter.analysis.samples.sample import Sample
 from exporter.cgroup import parse
 from exporter.cgroup.group import BETWEEN_FILES, Cgroup, OnError, unreadable
 from exporter.cgroup.hierarchy import Hierarchy
-from exporter.cgroup.parse import Quota
+from exporter.cgroup.parse import Counters, Quota
 
 SAMPLE_SECONDS = 0.01
 _SLOWEST_READ_SECONDS = 0.004  # a scrape can take the interpreter away between the clock and the read
@@ -56,7 +56,8 @@ class Probe:
         above = min(levels, key=lambda cgroup: cgroup.quota or (), default=None)
         self._above = Cgroup(hierarchy, above.path, None, on_error) if above else None
         self._parse_counters, self._on_error = hierarchy.parse_counters, on_error
-        self._counters_in_usec = lru_cache(maxsize=2)(self._in_usec)  # its own, and those above
+        # Its own, and those above. A bound method here would keep each probe until the cycle collector runs.
+        self._counters_in_usec = lru_cache(maxsize=2)(partial(_in_usec, hierarchy.parse_counters))
         self._lean, self._may_wait = lean, may_wait
         self._period_usec = 100_000
         self._quota_figures: _Row = None, self._period_usec, None
@@ -147,14 +148,15 @@ class Probe:
             self._on_error(self._own.folder, error)
             return None
 
-    def _in_usec(self, texts: bytes) -> _Row:
-        usage, periods, throttled_periods, throttled = self._parse_counters(*texts.split(BETWEEN_FILES))
-        return round(usage * 1e6), periods, throttled_periods, round(throttled * 1e6)
-
     def close(self) -> None:
         for cgroup in (self._own, self._above):
             if cgroup:
                 cgroup.close()
+
+
+def _in_usec(parse_counters: Callable[..., Counters], texts: bytes) -> _Row:
+    usage, periods, throttled_periods, throttled = parse_counters(*texts.split(BETWEEN_FILES))
+    return round(usage * 1e6), periods, throttled_periods, round(throttled * 1e6)
 
 
 def _usec(seconds: float | None) -> int | None:

@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 
 from exporter.agent.host import CpuTimes
@@ -76,6 +78,19 @@ def test_a_turn_reads_the_pod_seldom_and_still_counts_all_that_it_used(node):
     samples = probe.take()
     assert playback.reads - before < 1.1 * len(samples)
     assert samples[-1].pod_usage_usec == samples[-1].usage_usec > samples[-2].pod_usage_usec
+
+
+def test_a_turn_leaves_nothing_to_the_cycle_collector(node):
+    playback = Playback(node)
+    playback.add("web", "web-250m")
+    playback.run(30)
+    gc.collect()
+    gc.disable()
+    try:
+        assert playback.run(30).value("container_sampled_seconds_total") > 25
+        assert not [each for each in gc.get_objects() if isinstance(each, Probe)]
+    finally:
+        gc.enable()
 
 
 def test_it_costs_nothing_while_nothing_is_throttled(node):
