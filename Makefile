@@ -4,10 +4,11 @@ PIP := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check
 IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 RUNTIME := .venv/.runtime
 DEV := .venv/.dev
+NODE_MODULES := $(addsuffix /node_modules/.package-lock.json,tests/dashboards/grafana tests/web/axe)
 # The tests start hundreds of processes. Without bytecode, each would compile every library anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: serve demo test test-all tools lint generated pins
+.PHONY: serve demo test test-all tools lab lint generated pins
 
 serve: $(RUNTIME) ## Serve this machine's metrics on port 9737
 	@echo "Starting the agent. Press Ctrl-C to stop it."
@@ -24,10 +25,10 @@ test-all: $(DEV) tools ## Every test; a skip is a failure
 	$(BIN)/pytest --all -m "not lab" $(IN_PARALLEL) $(ARGS)
 	$(BIN)/pytest --all -m lab $(ARGS)
 
-tools: ## Prometheus, VictoriaMetrics, Chromium, axe-core, Grafana's libraries and the lab (Debian 12, as root)
+tools: lab $(NODE_MODULES) ## The lab, axe-core and Grafana's libraries
+
+lab: ## The lab, Prometheus, VictoriaMetrics and Chromium (Debian 12, as root)
 	lab/lab build
-	npm ci --prefix tests/dashboards/grafana --omit=dev --loglevel=error
-	npm ci --prefix tests/web/axe --loglevel=error
 
 lint: $(DEV)
 	$(BIN)/ruff check .
@@ -56,3 +57,6 @@ $(DEV): $(RUNTIME) requirements/dev.txt
 	@echo "Installing the development tools in .venv. This happens once, and takes about a minute."
 	@$(PIP) -r requirements/dev.txt
 	@touch $@
+
+%/node_modules/.package-lock.json: %/package-lock.json
+	npm ci --prefix $* --omit=dev --loglevel=error
