@@ -7,7 +7,6 @@ build_image() { # NAME CONTEXT [ARCHIVE]
   context=$(realpath "$2")
   archive=$(realpath -m "${3:-$LAB/image.tar}")
   cd "$LAB"
-  buildah inspect --type image localhost/python >/dev/null 2>&1 || make_python_image
   buildah build --isolation chroot --pull-never --format docker -v /etc/ssl/certs:/etc/ssl/certs:ro \
     --build-arg BASE_IMAGE=localhost/python -t "$name" "$context"
   rm -f "$archive"
@@ -17,6 +16,7 @@ build_image() { # NAME CONTEXT [ARCHIVE]
 
 make_python_image() {
   local container
+  if buildah inspect --type image localhost/python >/dev/null 2>&1; then return; fi
   rm -rf python
   bootstrap python python3-venv,python-is-python3
   # The guest unpacks slowly, so the image keeps little that Python does not need.

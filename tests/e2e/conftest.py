@@ -21,7 +21,8 @@ def release(lab_node_image, lab_node):
     with Release(lab_node).installed() as release, workloads(lab_node):
         release.await_rollout()
         with release.forwarded():
-            eventually(lambda: all_started(lab_node), PATIENCE, every=2)
+            # Under its 10m, the emulated runtime needs two minutes to start `tiny`.
+            eventually(lambda: release.pending_workloads() <= {"tiny"}, PATIENCE, every=2)
             yield release
 
 
@@ -36,11 +37,6 @@ def workloads(lab):
     finally:
         if not ran_already:
             lab.kubectl("delete", "namespace", "shop", "defaults", "--wait=false")
-
-
-def all_started(lab):
-    pods = json.loads(lab.kubectl("get", "pods", "--namespace=shop", "--output=json"))["items"]
-    return all(pod["status"]["phase"] == "Running" for pod in pods)
 
 
 @pytest.fixture(scope="package")

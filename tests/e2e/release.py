@@ -70,6 +70,10 @@ class Release:
         (pod,) = json.loads(self.kubectl("get", "pods", "--selector", self.selector, "-o=json"))["items"]
         return pod
 
+    def pending_workloads(self):
+        pods = json.loads(self.lab.kubectl("get", "pods", "--namespace=shop", "--output=json"))["items"]
+        return {pod["metadata"]["name"] for pod in pods if pod["status"]["phase"] != "Running"}
+
     def exec(self, *command):
         return self.kubectl("exec", f"daemonset/{self.name}", "--", *command)
 

@@ -59,8 +59,16 @@ def workloads(release):
 
 
 def test_an_endless_loop_is_promised_nothing_and_a_resize_is_no_all_clear(workloads):
-    before = workloads.once("loop", lambda found: found["fix"])
-    assert (before["cause"], before["recommendation"]) == ("saturated", "at_least")
+    states = set()
+
+    def is_named(found):
+        """The runtime's own threads come first, and under emulation they last long enough for a cause."""
+        states.add(found["recommendation"])
+        return found["container"] and found["cause"] == "saturated" and found["fix"]
+
+    before = workloads.once("loop", is_named)
+    assert before["recommendation"] == "at_least"
+    assert states <= {"insufficient", "at_least"}
     limit = before["recommended_limit_cores"]
     (promised,) = (point for point in before["predictions"] if point["limit_cores"] == limit)
     assert promised["highest_stall_ratio"] > 0.9 - limit  # a loop is stalled for all the rest

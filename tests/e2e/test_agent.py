@@ -55,6 +55,7 @@ def second_reading_from_now(release):
 
 def test_names_and_counters_agree_with_cadvisor(release):
     """The two never read at the same instant, so cAdvisor's figure must lie between two of ours."""
+    eventually(lambda: not release.pending_workloads(), PATIENCE, every=2)
     before = second_reading_from_now(release)
 
     def newer_than_ours():
