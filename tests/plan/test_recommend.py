@@ -98,6 +98,13 @@ def test_the_released_agents_series_give_a_coarser_limit_and_say_so(plan):
     assert any("older agents" in warning for warning in plan["warnings"])
 
 
+def test_a_pod_level_limit_that_is_raised_needs_no_person_and_gets_one_row(run):
+    text = run("--selector=workload=shared").stdout
+    assert "What needs a person? Only the warning" in text
+    assert "shop/shared (pod)" in text
+    assert "shop/shared/a" not in text
+
+
 def test_a_pod_level_limit_gets_one_number(plan):
     shared = plan["workloads"]["shared"]
     assert proposed(shared["pod_level"]) == (0.08, pytest.approx(0.4, abs=0.05))

@@ -52,7 +52,10 @@ def why_a_person(workload: PlannedWorkload) -> str | None:
         return None
     if workload.obstacles:
         return workload.obstacles[0]
-    part = next(filter(_stays_in_trouble if workload.changed else _is_stuck, workload.running), None)
+    is_open = _stays_in_trouble if workload.changed else _is_stuck
+    part = next(
+        (each for each in workload.running if is_open(each) and not _is_held_by_its_pod(workload, each)), None
+    )
     if part is None:
         return None
     if part.cause == "contention":
@@ -99,7 +102,11 @@ def why_limit_stays(workload: PlannedWorkload, part: PlannedContainer) -> str:
 
 def shown(workload: PlannedWorkload) -> list[PlannedContainer]:
     """The containers that change, or that would if they could."""
-    wanting = [part for part in workload.sizings if part.changes or _is_stuck(part)]
+    wanting = [
+        part
+        for part in workload.sizings
+        if part.changes or (_is_stuck(part) and not _is_held_by_its_pod(workload, part))
+    ]
     return wanting or [part for part in workload.sizings if part.hours]
 
 
@@ -110,6 +117,11 @@ def held_back(plan: PlanDocument) -> list[PlannedWorkload]:
         for each in plan.workloads
         if not each.changed and (why_a_person(each) or (each.notes and not each.is_off))
     ]
+
+
+def _is_held_by_its_pod(workload: PlannedWorkload, part: PlannedContainer) -> bool:
+    """Whether the pod's own limit stalls this container, so that the pod's row tells what becomes of it."""
+    return bool(workload.pod_level and part.container and part.cause == "shared_limit")
 
 
 def _stays_in_trouble(part: PlannedContainer) -> bool:

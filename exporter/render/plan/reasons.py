@@ -135,7 +135,7 @@ def _of_request(sizing: Sizing, policy: Policy) -> str:
         case "too_little_history" if policy.expects_a_week:
             return f"{uses}, but the request falls no further on less than a week of data."
         case "too_little_history":
-            return f"{uses}, but the window is too short to lower a request."
+            return f"{uses}, but the window is too short to change its request."
         case "pod_level":
             return f"{uses}, and draws on the pod's own request."
         case "vpa":
