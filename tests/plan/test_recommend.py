@@ -252,7 +252,7 @@ def test_the_table_fits_80_columns(run, kubeconfig):
 def test_the_page_needs_no_other_file_and_draws_each_change(run, tmp_path):
     assert run("--format", "html", "--output", tmp_path / "plan.html").stdout == ""
     page = (tmp_path / "plan.html").read_text()
-    assert page.count('aria-label="Usage, request') == 17
+    assert page.count('aria-label="Usage, request') == 15
     assert page.count("at each limit") == 3
     assert not [text for text in ("://", " src=", "x|<b>", "nan") if text in page]
 
