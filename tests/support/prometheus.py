@@ -1,12 +1,13 @@
 """A real Prometheus, or Alertmanager, on loopback."""
 
 import json
+import os
 import socket
 import subprocess
 import urllib.error
 import urllib.parse
 import urllib.request
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import yaml
@@ -14,10 +15,17 @@ import yaml
 from tests.support.programs import require
 from tests.support.waiting import eventually
 
+# Below the range from which the kernel hands out ports, and apart from those of other workers:
+# nothing may take a port between its choice and the start of its server.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_PORTS = iter(range(20_000 + _WORKER, 32_768, 8))
+
 
 def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return f"127.0.0.1:{listener.getsockname()[1]}"
+    for port in _PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return f"127.0.0.1:{port}"
+    raise AssertionError("no port is free")
 
 
 def fetch(url, form=None):
